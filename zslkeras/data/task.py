@@ -1,0 +1,77 @@
+"""The one shape that every data source produces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = Path | bytes
+"""An image file, or the encoded contents of one."""
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTable:
+    """A vector for each class."""
+
+    names: tuple[str, ...]
+    vectors: NDArray[np.float32]
+    columns: tuple[str, ...]
+    """What each value of a vector means, or "" for a value of an embedding."""
+    encoding: dict[str, Any] = field(default_factory=dict)
+    """How a row of a table becomes a vector, as JSON data. It is saved with the model."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, classes: Indices) -> Self:
+        return replace(self, names=tuple(self.names[i] for i in classes), vectors=self.vectors[classes])
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Labelled rows, the class table and the split.
+
+    A class is seen if it has a training row. Rows are images, or ready `features` in their place.
+    """
+
+    name: str
+    classes: ClassTable
+    labels: Indices
+    """For each row, its index in `classes`."""
+    train: Indices
+    test: Indices
+    """Test rows of seen and unseen classes alike. Either kind may be absent."""
+    images: Sequence[Image] | None = None
+    features: NDArray[np.floating[Any]] | None = None
+    groups: Indices | None = None
+    """Rows that share a value (copies, burst shots, one specimen) stay on one side of any split."""
+    validation_classes: Indices | None = None
+    """The seen classes that a benchmark sets aside for validation."""
+    split: str | None = None
+    semantics: str | None = None
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the data was read."""
+
+    @property
+    def seen(self) -> NDArray[np.bool_]:
+        return np.bincount(self.labels[self.train], minlength=len(self.classes)) > 0
+
+    def with_classes(self, classes: Indices) -> Self:
+        """Keep these classes, in this order. Rows of the others leave the split."""
+        new_index = np.full(len(self.classes), -1)
+        new_index[classes] = np.arange(len(classes))
+        labels = np.where(self.labels >= 0, new_index[self.labels], -1)
+        validation = None if self.validation_classes is None else new_index[self.validation_classes]
+        return replace(
+            self,
+            classes=self.classes.take(classes),
+            labels=labels,
+            train=self.train[labels[self.train] >= 0],
+            test=self.test[labels[self.test] >= 0],
+            validation_classes=None if validation is None else np.sort(validation[validation >= 0]),
+        )
