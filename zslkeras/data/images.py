@@ -1,0 +1,170 @@
+"""Find image files, and hand them over in a form that TensorFlow's decoder reads correctly."""
+
+import hashlib
+import io
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from PIL import ExifTags, ImageOps
+
+from zslkeras.data.limits import MAX_PIXELS
+from zslkeras.data.names import counted, lines_of
+from zslkeras.data.task import Image
+from zslkeras.errors import InputError
+
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM")
+# HEIC cannot be read, but a folder of phone photos deserves a message rather than silence.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".avif", ".jp2"}
+    | {".ppm", ".pgm", ".heic", ".heif"}
+)
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
+_PNG_METADATA_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
+
+# Pillow starts to warn below MAX_PIXELS, which this module enforces.
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+
+
+def read_encoded(image: Image) -> bytes:
+    """Return a JPEG, PNG or GIF: the file itself where TensorFlow reads it correctly, else an upright PNG."""
+    contents = _contents(image)
+    with _opened(image, contents) as picture:
+        if _tensorflow_reads(picture, contents):
+            return contents
+        encoded = io.BytesIO()
+        _upright_rgb(picture).save(encoded, "PNG", compress_level=1, icc_profile=None)
+        return encoded.getvalue()
+
+
+def content_digest(image: Image) -> bytes:
+    return hashlib.sha256(_contents(image)).digest()[:16]
+
+
+def check_images(images: Iterable[Image]) -> None:
+    """Raise one InputError that names every image that cannot be decoded."""
+    problems: list[str] = []
+    remaining = iter(images)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        while batch := list(islice(remaining, 1024)):
+            problems += filter(None, pool.map(_problem_with, batch))
+    if problems:
+        raise InputError(
+            f"{counted(len(problems), 'image')} cannot be read. Replace or remove:{lines_of(problems, 50)}"
+        )
+
+
+def require_files(paths: Iterable[Path], remedy: str) -> None:
+    missing = [path for path in paths if not path.is_file()]
+    if missing:
+        raise InputError(f"{counted(len(missing), 'image')} not found. {remedy}{lines_of(missing)}")
+
+
+def find_images(paths: Iterable[Path]) -> list[Path]:
+    """Expand folders, at any depth, to their images. Other paths are kept, to be judged when they are read."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        inside = images_below(path) if path.is_dir() else [path]
+        if not inside:
+            raise InputError(f"{path} holds no images (JPEG, PNG, WebP, TIFF, GIF, BMP or AVIF).")
+        found += inside
+    return found
+
+
+def images_below(folder: Path) -> list[Path]:
+    found = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+        # A link back to a parent would never end.
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        paths = (Path(parent, name) for name in sorted(files) if not is_hidden(name))
+        found += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+    return found
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(f"{error.filename}: {error.strerror}.") from error
+
+
+def _contents(image: Image) -> bytes:
+    if isinstance(image, bytes):
+        return image
+    try:
+        return Path(image).read_bytes()
+    except OSError as error:
+        raise InputError(f"{image}: {error.strerror}.") from error
+
+
+@contextmanager
+def _opened(image: Image, contents: bytes) -> Iterator[PIL.Image.Image]:
+    """Read the header, and turn whatever Pillow raises on this image into an InputError."""
+    name = f"An image of {len(image):,} bytes" if isinstance(image, bytes) else image
+    try:
+        with PIL.Image.open(io.BytesIO(contents), formats=_FORMATS) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise PIL.Image.DecompressionBombError
+            yield picture
+    except PIL.Image.DecompressionBombError as error:
+        limit = MAX_PIXELS // 10**6
+        raise InputError(f"{name}: over the limit of {limit} megapixels. Scale it down.") from error
+    except PIL.UnidentifiedImageError as error:
+        problem = (
+            "not an image in a known format. Save it as JPEG or PNG" if contents else "the file is empty"
+        )
+        raise InputError(f"{name}: {problem}.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError(f"{name}: damaged or cut short ({error}).") from error
+
+
+def _problem_with(image: Image) -> str | None:
+    try:
+        with _opened(image, _contents(image)) as picture:
+            # A JPEG at an eighth of its size is still read to its end.
+            picture.draft(None, (1, 1))
+            picture.load()
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _tensorflow_reads(picture: PIL.Image.Image, contents: bytes) -> bool:
+    if picture.format in ("JPEG", "MPO"):
+        return True
+    if picture.format not in ("PNG", "GIF") or "transparency" in picture.info:
+        return False
+    # Pillow decodes a whole PNG to look for EXIF, so ask only if there may be some.
+    if any(mark in contents for mark in _PNG_METADATA_MARKS):
+        return picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    return True
+
+
+def _upright_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith(("I", "F")):
+        picture = _eight_bit(picture)
+    if picture.has_transparency_data:
+        white = PIL.Image.new("RGBA", picture.size, "white")
+        picture = PIL.Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("RGB")
+
+
+def _eight_bit(picture: PIL.Image.Image) -> PIL.Image.Image:
+    """Scale deep grey values, which Pillow's own conversion would clip to white."""
+    values = np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0)
+    black = min(float(values.min()), 0.0)
+    white = max(float(values.max()), 1.0 if picture.mode == "F" else 65535.0)
+    return PIL.Image.fromarray(np.rint((values - black) * (255 / (white - black))).astype(np.uint8))
