@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data.catalogue import BENCHMARKS, STANDARD_SPLIT, Archive, Benchmark
+from zslkeras.data.downloads import install
+from zslkeras.data.encoding import Encoding, Values
 from zslkeras.data.images import require_files
 from zslkeras.data.layouts import image_rows, numbered_lines
 from zslkeras.data.matfiles import cell_texts, from_one_based, read_mat
 from zslkeras.data.names import lines_of
+from zslkeras.data.scaling import attribute_encoding, embedding_encoding
 from zslkeras.data.source import DataSource
 from zslkeras.data.task import ClassTable, Indices, Task
+from zslkeras.data.tfds import import_tfds
 from zslkeras.errors import InputError
 from zslkeras.locations import cache_folder
 
@@ -38,14 +42,16 @@ def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
         split_folder = root / STANDARD_SPLIT.provides / split_folder.name
     split_file = split_folder / "att_splits.mat"
 
-    use_features = ready_features or not benchmark.image_archives
+    has_images = any((root / archive.provides).is_dir() for archive in benchmark.image_archives[:1])
+    features_only = features_file.is_file() and not has_images and not source.download
+    use_features = ready_features or features_only or not benchmark.image_archives
     needed = {split_file: STANDARD_SPLIT if source.split == "standard" else benchmark.split_archive}
     if use_features:
         needed[features_file] = benchmark.split_archive
     else:
-        # SUN's second archive holds only names and a list, so the images load without it.
-        needed |= {root / archive.provides: archive for archive in benchmark.image_archives if archive.sha256}
-    notes = _obtain(name, needed, root, source.download, features_file)
+        wanted = (archive for archive in benchmark.image_archives if source.download or not archive.optional)
+        needed |= {root / archive.provides: archive for archive in wanted}
+    notes = _obtain(name, needed, root, source.download)
 
     split = read_mat(
         split_file,
@@ -60,7 +66,9 @@ def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
         features = np.ascontiguousarray(ready["features"].T, np.float32)
         labels = from_one_based(ready["labels"])
         if not ready_features:
-            notes.append(f"{name} comes without images: using the ResNet-101 features in {features_file}.")
+            notes.append(
+                f"No images of {name} are at hand: using the ResNet-101 features in {features_file}."
+            )
     else:
         rows_place = root / benchmark.image_archives[0].provides
         images, labels = image_rows(name, rows_place, features_file, names)
@@ -88,29 +96,30 @@ def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
     )
 
 
-def _obtain(
-    name: str, needed: dict[Path, Archive], root: Path, download: bool, features_file: Path
-) -> list[str]:
-    missing = {path: archive for path, archive in needed.items() if not path.exists()}
-    if not missing:
-        return []
+def _obtain(name: str, needed: dict[Path, Archive], root: Path, download: bool) -> list[str]:
+    notes = []
+    if download:
+        for archive in dict.fromkeys(archive for path, archive in needed.items() if not path.exists()):
+            notes += install(archive, root)
     places = [
         f"{path.relative_to(root)}: from {archive.url}, unpacked in {root / archive.into}"
-        for path, archive in missing.items()
+        for path, archive in needed.items()
+        if not path.exists()
     ]
-    other_way = ""
-    if features_file.is_file() and features_file not in needed:
-        other_way = " Or use the features that are there, with --backbone xlsa17."
-    raise InputError(
-        f"{name} needs files that are not in {root}:{lines_of(places)}\n"
-        f"Add --download to fetch them, or name their folder with --data-dir or ZSLKERAS_DATA.{other_way}"
-    )
+    if places:
+        fetch = "Move them there" if download else "Add --download to fetch them"
+        raise InputError(
+            f"{name} needs files that are not in {root}:{lines_of(places)}\n"
+            f"{fetch}, or name their folder with --data-dir or ZSLKERAS_DATA."
+        )
+    return notes
 
 
 def _class_names(split: Variables) -> tuple[str, ...]:
     if "allclasses_names" in split:
         return tuple(cell_texts(split["allclasses_names"]))
-    return tuple(f"class {number}" for number in range(1, split["att"].shape[1] + 1))
+    # Only the flowers come with no names. TensorFlow Datasets lists them, in the order of their labels.
+    return tuple(import_tfds().builder("oxford_flowers102", try_gcs=False).info.features["label"].names)
 
 
 def _split_rows(
@@ -148,8 +157,28 @@ def _validation_classes(
 def _attribute_table(
     benchmark: Benchmark, root: Path, split: Variables, names: tuple[str, ...]
 ) -> ClassTable:
-    vectors = split["att"].T
-    return ClassTable(names, vectors.astype(np.float32), _attribute_names(benchmark, root, vectors.shape[1]))
+    attributes = _raw_attributes(benchmark, root, split, names)
+    titles = _attribute_names(benchmark, root, attributes.shape[1])
+    return _class_table(names, attributes, attribute_encoding(titles, attributes))
+
+
+def _raw_attributes(benchmark: Benchmark, root: Path, split: Variables, names: tuple[str, ...]) -> Values:
+    """`att` on the scale of the data set's own attribute file, in which users write new classes."""
+    unit = split["att"].T.astype(np.float64)
+    raw = split.get("original_att", split.get("att_original"))
+    if raw is None and benchmark.attribute_values and (path := root / benchmark.attribute_values).is_file():
+        # CUB's file is in the order of the numbers that start its class names.
+        raw = np.loadtxt(path)[np.argsort(np.argsort(names)) if names[0][0].isdigit() else slice(None)]
+    if raw is None:
+        return unit
+    # Only lengths are taken, so that a file whose `att` was edited is still read as it stands.
+    lengths = np.linalg.norm(raw if raw.shape == unit.shape else raw.T, axis=1, keepdims=True)
+    return np.round(unit * lengths, 10)
+
+
+def _class_table(names: tuple[str, ...], values: Values, encoding: Encoding) -> ClassTable:
+    vectors = encoding.vectors(np.split(values, len(encoding.columns), axis=1))
+    return ClassTable(names, vectors, encoding.labels, encoding.to_json())
 
 
 def _attribute_names(benchmark: Benchmark, root: Path, count: int) -> tuple[str, ...]:
@@ -173,5 +202,4 @@ def _sentence_table(benchmark: Benchmark, root: Path, split: Variables, names: t
         if _class_names(sentences) != names:
             raise InputError(f"{path} lists other classes than att_splits.mat. Get it again.")
         vectors = sentences["att"].T
-    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return ClassTable(names, vectors.astype(np.float32), ("",) * vectors.shape[1])
+    return _class_table(names, vectors, embedding_encoding("sentences", vectors))

@@ -13,6 +13,7 @@ class Archive:
     sha256: str | None = None
     confirmed: bool = True
     """Whether the checksum is known well enough to refuse a file that differs."""
+    optional: bool = False
 
     @property
     def file_name(self) -> str:
@@ -90,7 +91,7 @@ BENCHMARKS = {
                 sha256="ba27e21563227a915ad8b2f38877235984c7a200631cb39fd8e4a558f843fa86",
                 confirmed=False,
             ),
-            Archive(f"{_BROWN}/SUNAttributeDB.tar.gz", "SUN/SUNAttributeDB", into="SUN"),
+            Archive(f"{_BROWN}/SUNAttributeDB.tar.gz", "SUN/SUNAttributeDB", into="SUN", optional=True),
         ),
         attribute_names="SUN/SUNAttributeDB/attributes.mat",
     ),

@@ -67,7 +67,7 @@ def require_files(paths: Iterable[Path], remedy: str) -> None:
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
-    """Expand folders, at any depth, to their images. Other paths are kept, to be judged when they are read."""
+    """Expand folders, at any depth, to their images. Other paths are kept, to be judged when read."""
     found: list[Path] = []
     for path in map(Path, paths):
         inside = images_below(path) if path.is_dir() else [path]

@@ -1,25 +1,85 @@
 """From the DATA options to a task."""
 
+from pathlib import Path
 from typing import Any
 
+from zslkeras.data.assembly import assemble, unseen_classes
 from zslkeras.data.benchmarks import load_benchmark
 from zslkeras.data.catalogue import BENCHMARKS
+from zslkeras.data.feature_files import feature_rows
+from zslkeras.data.folders import folder_rows
+from zslkeras.data.manifests import manifest_rows
+from zslkeras.data.rows import Rows
 from zslkeras.data.shapes import shapes_task
 from zslkeras.data.source import DataSource
+from zslkeras.data.tables import CheckedTable, check_table
 from zslkeras.data.task import Task
-from zslkeras.errors import unknown_choice
+from zslkeras.data.tfds import tfds_rows
+from zslkeras.errors import InputError, unknown_choice
 
 DATASETS = {
     "shapes": "Drawn by zslkeras, no download: 3,456 images, 36 seen and 12 unseen classes, 4 attributes",
     **{name: benchmark.description for name, benchmark in BENCHMARKS.items()},
 }
+_TFDS = "tfds:"
 
 
 def load_task(
     source: DataSource, *, seed: int = 0, ready_features: bool = False, encoding: dict[str, Any] | None = None
 ) -> Task:
-    if source.dataset == "shapes":
+    """Read the data that `source` names, without decoding any image.
+
+    `seed` draws the test rows of data that has no split of its own. `ready_features` asks for a benchmark's
+    ResNet-101 features in place of its images. With a model's `encoding`, a table is read as at its fit.
+    """
+    dataset = (source.dataset or "").lower()
+    _check_options(source, dataset, ready_features)
+    if dataset in BENCHMARKS:
+        return load_benchmark(dataset, source, ready_features)
+    if source.classes is None:
         return shapes_task()
-    if source.dataset in BENCHMARKS:
-        return load_benchmark(source.dataset, source, ready_features)
-    raise unknown_choice("dataset", str(source.dataset), DATASETS)
+    table = check_table(source.classes.expanduser(), encoding)
+    unseen = unseen_classes(source.unseen, table)
+    return assemble(_own_rows(source, table), table, unseen, seed)
+
+
+def _own_rows(source: DataSource, table: CheckedTable) -> Rows:
+    if source.features is not None:
+        return feature_rows(source.features.expanduser(), table.names)
+    if source.images is not None:
+        images = Path(source.images).expanduser()
+        return manifest_rows(images) if images.is_file() else folder_rows(images)
+    return tfds_rows(str(source.dataset)[len(_TFDS) :], source.data_dir, source.download)
+
+
+def _check_options(source: DataSource, dataset: str, ready_features: bool) -> None:
+    given = [f"--{name}" for name in ("dataset", "images", "features") if getattr(source, name) is not None]
+    if not given:
+        raise InputError(
+            "Name the data: --dataset shapes, or --images FOLDER --classes TABLE, or --features FILE."
+        )
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} each name the data. Keep one.")
+    is_tfds = dataset.startswith(_TFDS)
+    if source.dataset is not None and dataset not in DATASETS and not is_tfds:
+        raise unknown_choice("dataset", source.dataset, [*DATASETS, f"{_TFDS}NAME"])
+
+    data = f"--dataset {source.dataset}" if dataset else given[0]
+    if dataset in DATASETS and (source.classes is not None or source.unseen is not None):
+        raise InputError(
+            f"{data} has its own class table and unseen classes. Leave --classes and --unseen out."
+        )
+    if dataset not in DATASETS and source.classes is None:
+        raise InputError(f"{data} needs --classes TABLE: a CSV, TSV or xlsx file with a row for each class.")
+    for_benchmarks = {
+        "--split standard": source.split == "standard",
+        "--semantics": source.semantics is not None
+        and (dataset, source.semantics) != ("shapes", "attributes"),
+        "--backbone xlsa17": ready_features,
+        "--download": source.download and not dataset,
+    }
+    for option, is_given in for_benchmarks.items():
+        if is_given and dataset not in BENCHMARKS:
+            raise InputError(
+                f"{option} is for the benchmarks ({', '.join(BENCHMARKS)}), not for {data}. Leave it out."
+            )

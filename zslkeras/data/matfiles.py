@@ -32,4 +32,7 @@ def from_one_based(numbers: NDArray[Any]) -> Indices:
 
 
 def cell_texts(cells: NDArray[Any]) -> list[str]:
+    """The entries of a cell array, or of any plain array, as text."""
+    if cells.dtype != object:
+        return [text.strip() for text in cells.ravel().astype(str).tolist()]
     return ["".join(map(str, np.ravel(cell))).strip() for cell in cells.ravel()]

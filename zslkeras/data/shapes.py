@@ -2,11 +2,16 @@
 
 import io
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from zslkeras.data.drawing import ATTRIBUTES, draw_shapes
-from zslkeras.data.task import ClassTable, Task
+from zslkeras.data.source import DataSource
+from zslkeras.data.tables import encode_rows
+from zslkeras.data.task import Task
+from zslkeras.data.writing import write_csv
+from zslkeras.errors import InputError
 
 _SEED = 0
 
@@ -15,7 +20,7 @@ def shape_classes() -> dict[str, tuple[dict[str, str], bool]]:
     """For each class name, its attributes and whether it is unseen."""
     classes = {}
     for codes in product(*(range(len(values)) for values in ATTRIBUTES.values())):
-        # With half of the combinations, no two classes differ only by neighbouring hues or by rounded corners.
+        # With half of the combinations, no two classes differ only by a near hue or by their corners.
         if sum(codes) % 2:
             continue
         shape, colour, _, count = codes
@@ -35,16 +40,12 @@ def shapes_task(train_images: int = 64, seen_test_images: int = 16, unseen_image
     images, labels, in_train = [], [], []
     for label, (attributes, unseen) in enumerate(classes.values()):
         for index in range(unseen_images if unseen else train_images + seen_test_images):
-            encoded = io.BytesIO()
-            draw_shapes(**attributes, rng=rng)[0].save(encoded, "PNG", compress_level=1)
-            images.append(encoded.getvalue())
+            images.append(_png(attributes, rng))
             labels.append(label)
             in_train.append(not unseen and index < train_images)
-    pairs = [(name, value) for name, values in ATTRIBUTES.items() for value in values]
-    vectors = np.array([[a[name] == value for name, value in pairs] for a, _ in classes.values()], np.float32)
     return Task(
         name="shapes",
-        classes=ClassTable(tuple(classes), vectors, tuple(f"{name}: {value}" for name, value in pairs)),
+        classes=encode_rows([{"class": name, **values} for name, (values, _) in classes.items()], None),
         labels=np.array(labels, np.int64),
         train=np.flatnonzero(in_train),
         test=np.flatnonzero(np.logical_not(in_train)),
@@ -52,3 +53,28 @@ def shapes_task(train_images: int = 64, seen_test_images: int = 16, unseen_image
         split="proposed",
         semantics="attributes",
     )
+
+
+def write_shapes(folder: Path | str, images_per_class: int = 10) -> DataSource:
+    """Write shapes as own data (`images/CLASS/`, `classes.csv`, `unseen.txt`), and return their source."""
+    folder = Path(folder)
+    images, table, unseen_list = folder / "images", folder / "classes.csv", folder / "unseen.txt"
+    if taken := [path for path in (images, table, unseen_list) if path.exists()]:
+        raise InputError(f"{taken[0]} exists. Choose another folder.")
+    rng = np.random.default_rng(_SEED)
+    classes = shape_classes()
+    write_csv(
+        table, ["class", *ATTRIBUTES], ([name, *values.values()] for name, (values, _) in classes.items())
+    )
+    unseen_list.write_text("".join(f"{name}\n" for name, (_, unseen) in classes.items() if unseen), "utf-8")
+    for name, (attributes, _) in classes.items():
+        (images / name).mkdir(parents=True)
+        for index in range(images_per_class):
+            (images / name / f"{index:03d}.png").write_bytes(_png(attributes, rng))
+    return DataSource(images=images, classes=table, unseen=str(unseen_list))
+
+
+def _png(attributes: dict[str, str], rng: np.random.Generator) -> bytes:
+    encoded = io.BytesIO()
+    draw_shapes(**attributes, rng=rng)[0].save(encoded, "PNG", compress_level=1)
+    return encoded.getvalue()
