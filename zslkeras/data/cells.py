@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def is_unknown(cell: str) -> bool:
 
 def readings(cell: str) -> tuple[dict[str, float], str]:
     """The cell's value under each decimal mark that fits it (none, if it is no number), and its unit."""
-    found = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))
+    found = len(cell) < 100 and _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))
     if not found:
         return {}, ""
     number, unit = found["sign"] + found["number"], found["before"] + (found["after"] or "").lower()
@@ -68,12 +68,14 @@ def readings(cell: str) -> tuple[dict[str, float], str]:
     return values, unit
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that these cells use beyond doubt."""
+def decimal_marks(columns: Sequence[Sequence[str]]) -> set[str]:
+    """The decimal marks that some cell uses beyond doubt."""
     marks: set[str] = set()
-    for cell in cells:
-        if any(mark in cell and mark not in marks for mark in ".,") and len(values := readings(cell)[0]) == 1:
-            marks.update(values)
+    for cells in columns:
+        text = "".join(cells)
+        for mark in {mark for mark in ".," if mark in text} - marks:
+            found = (readings(cell)[0] for cell in cells if mark in cell and not _EITHER_WAY.fullmatch(cell))
+            marks.update(next((values for values in found if len(values) == 1), ()))
     return marks
 
 
@@ -92,4 +94,4 @@ def number_list(cell: str) -> list[float] | None:
 
 def categories_in(cell: str) -> set[str]:
     """A cell may name several, as in `black; white`."""
-    return {match_name(part) for part in re.split(r"[;,|]", cell)} - {""}
+    return {match_name(part).rstrip(".") for part in re.split(r"[;,|\n]", cell)} - {""}

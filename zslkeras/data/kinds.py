@@ -84,12 +84,10 @@ def _detect(sheet: Sheet, index: int) -> Column | str:
     half = sum(known[cell] for cell in sample) / 2
     units: Counter[str] = Counter()
     for cell in sample:
-        values, unit = readings(cell[:100])
+        values, unit = readings(cell)
         units[unit] += known[cell] * bool(values)
     if units.total() >= half:
-        return Column(
-            name=name, kind="number", unit=next((unit for unit, _ in units.most_common() if unit), "")
-        )
+        return Column(name=name, kind="number", unit=units.most_common(1)[0][0])
     sizes = Counter(len(listed) for cell in sample[:20] if (listed := number_list(cell)))
     if 2 * sizes.total() >= len(sample[:20]):
         return Column(name=name, kind="embedding", size=sizes.most_common(1)[0][0])

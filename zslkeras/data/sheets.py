@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import groupby, islice
 from pathlib import Path
 from statistics import median_low
 
@@ -48,7 +48,7 @@ class Sheet:
     @cached_property
     def decimal_mark(self) -> str | None:
         """How to read 1.234 and 1,234, if the other cells tell."""
-        marks = decimal_marks(chain.from_iterable(self.columns))
+        marks = decimal_marks(self.columns)
         return marks.pop() if len(marks) == 1 else None
 
     def error(self, row: int, column: int, problem: str) -> InputError:
@@ -80,8 +80,14 @@ def read_text(path: Path) -> tuple[str, str]:
         contents = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-    best = charset_normalizer.from_bytes(contents, cp_isolation=encodings, preemptive_behaviour=False).best()
+    # Names and numbers are not prose: no reading is dropped for looking odd, and valid UTF-8 wins.
+    matches = charset_normalizer.from_bytes(
+        contents,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        threshold=100,
+        preemptive_behaviour=False,
+    )
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if best is None or "\0" in str(best):
         raise InputError(f"{path} is not text in a known encoding. Save it as CSV UTF-8 or as .xlsx.")
     return str(best), best.encoding
@@ -109,8 +115,6 @@ def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -
     # Excel's hint is not needed, and would pass for a header.
     if lines and re.fullmatch(r'"?sep=."?\s*', lines[0]):
         lines[0] = "\n"
-    if of_classes and any(line.count(mark) > 10**5 for line in lines[:_HEAD] for mark in _SEPARATORS):
-        check_value_count(path, max(line.count(mark) for line in lines[:_HEAD] for mark in _SEPARATORS))
     heads = {mark: list(islice(_records(path, lines, mark, strict=False), _HEAD)) for mark in _SEPARATORS}
     separator = max(heads, key=lambda mark: _fitness(heads[mark], key_titles))
     start = _header_index(path, heads[separator], key_titles)
@@ -168,7 +172,10 @@ def _has_key(cells: list[str], key_titles: Collection[str]) -> bool:
 
 
 def _fitness(head: list[Record], key_titles: Collection[str]) -> tuple[bool, int]:
-    return any(_has_key(cells, key_titles) for _, cells in head), sum(len(cells) > 1 for _, cells in head)
+    """Whether a known title shows, and the longest run of rows with several cells."""
+    runs = groupby(len(cells) > 1 for _, cells in head)
+    longest = max((sum(run) for _, run in runs), default=0)
+    return any(_has_key(cells, key_titles) for _, cells in head), longest
 
 
 def _header_index(path: Path, head: list[Record], key_titles: Collection[str]) -> int:
@@ -176,8 +183,8 @@ def _header_index(path: Path, head: list[Record], key_titles: Collection[str]) -
     wide = {index: cells for index, (_, cells) in enumerate(head) if len(cells) > 1}
     if not wide:
         raise InputError(
-            f"{path} {'has only one column' if head else 'is empty'}. It needs a header and two or more columns, "
-            "separated by commas, semicolons or tabs."
+            f"{path} {'has only one column' if head else 'is empty'}. It needs a header and "
+            "two or more columns, separated by commas, semicolons or tabs."
         )
     filled = {index: sum(map(bool, cells)) for index, cells in wide.items()}
     usual = median_low(filled.values())

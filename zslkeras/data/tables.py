@@ -1,5 +1,6 @@
 """Read a class table: a row for each class, and columns of any kind."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from zslkeras.data.values import column_values, known_cells
 from zslkeras.errors import InputError, suggestion
 
 CLASS_TITLES = ("class", "class name", "classname", "classes", "label", "name", "species")
+_MOST_COMPARED = 100
 _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
@@ -175,8 +177,8 @@ def _match_columns(sheet: Sheet, name_column: int, stored: Encoding) -> list[str
     if missing := [title for key, title in needed.items() if key not in sheet.positions]:
         nearest = suggestion(missing[0], extra).replace("Did you mean", "Is it")
         raise InputError(
-            f"{sheet.origin} lacks {counted(len(missing), 'column')} of the model: {some_of(missing)}.{nearest} "
-            "Add each, with blank cells where you do not know."
+            f"{sheet.origin} lacks {counted(len(missing), 'column')} of the model: {some_of(missing)}."
+            f"{nearest} Add each, with blank cells where you do not know."
         )
     return [f"{title} (not in the model)" for title in extra]
 
@@ -213,12 +215,23 @@ def _summary(sheet: Sheet, columns: list[Column], values: list[Values]) -> list[
         lines.append(f"  unknown: {counted(blanks, 'cell')}, each taken as its column's mean")
     if constant:
         lines.append(f"The same wherever known, so of no use (a blank is not a no): {some_of(constant)}.")
+    lines += [slip for column in columns for slip in _likely_slips(column)]
     texts = (sheet.columns[sheet.positions[match_name(c.name)]] for c in columns if c.kind == "text")
     if long := sum(len(cell.split()) > WORDS_READ for cells in texts for cell in cells):
         lines.append(
             f"Only about the first {WORDS_READ} words are read, which cuts {counted(long, 'text')} short."
         )
     return lines
+
+
+def _likely_slips(column: Column) -> list[str]:
+    """Categories spelt almost alike may be two, so they are pointed out rather than merged or refused."""
+    words = [word for word in column.categories[:_MOST_COMPARED] if not any(map(str.isdigit, word))]
+    return [
+        f"Column {column.name!r} has both {word!r} and {alike[0]!r}. If one is a slip, correct it."
+        for place, word in enumerate(words)
+        if (alike := difflib.get_close_matches(word, words[place + 1 :], n=1, cutoff=0.85))
+    ][:3]
 
 
 def _details(column: Column, known: Values) -> str:

@@ -45,10 +45,12 @@ def _numbers(sheet: Sheet, index: int, column: Column) -> Values:
     cells = sheet.columns[index]
     if _point_is_decimal(sheet) and (values := plain_numbers(cells)) is not None:
         return values
+    # A column may leave the unit out altogether, but not here and there.
+    unit = column.unit if column.unit and any(readings(cell)[1] for cell in set(cells)) else ""
     parsed: dict[str, float] = {}
     for row, cell in enumerate(cells):
         if cell not in parsed:
-            parsed[cell] = _number(sheet, row, index, column)
+            parsed[cell] = _number(sheet, row, index, column, unit)
     return np.array([parsed[cell] for cell in cells])[:, None]
 
 
@@ -57,7 +59,7 @@ def _point_is_decimal(sheet: Sheet) -> bool:
     return sheet.decimal_mark == "." or (sheet.decimal_mark is None and sheet.separator != ";")
 
 
-def _number(sheet: Sheet, row: int, index: int, column: Column) -> float:
+def _number(sheet: Sheet, row: int, index: int, column: Column, column_unit: str) -> float:
     cell = sheet.columns[index][row]
     if cell == "-" and column.kind == "yes/no" and "+" in sheet.columns[index]:
         return 0.0
@@ -69,9 +71,11 @@ def _number(sheet: Sheet, row: int, index: int, column: Column) -> float:
     if not values:
         wanted = "yes, no or a number between 0 and 1" if column.kind == "yes/no" else "a number"
         raise sheet.error(row, index, f"{cell[:40]!r} does not fit the column. Write {wanted}, {_OR_BLANK}")
-    if unit not in ("", column.unit):
-        others = f"are in {column.unit!r}" if column.unit else "have no unit"
-        raise sheet.error(row, index, f"{cell!r} is in {unit!r}, but other cells {others}. Use one unit.")
+    if unit != column_unit and any(values.values()):
+        others = f"is in {column_unit!r}" if column_unit else "has no unit"
+        raise sheet.error(
+            row, index, f"{cell!r} does not fit, as the column {others}. Use one unit throughout."
+        )
     if len(set(values.values())) == 1:
         return next(iter(values.values()))
     mark = "." if "." in cell and _point_is_decimal(sheet) else sheet.decimal_mark

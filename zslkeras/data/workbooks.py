@@ -13,6 +13,9 @@ from zslkeras.data.limits import MAX_TABLE_BYTES, too_large
 from zslkeras.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+# A sheet is held in memory as a full rectangle, however few of its cells are filled.
+_MOST_CELLS = 40_000_000
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -38,12 +41,23 @@ def _check_archive(path: Path) -> None:
         if sum(part.file_size for part in parts) > MAX_TABLE_BYTES:
             raise too_large(f"{path}, once unpacked,")
         for part in parts:
+            xml = archive.read(part)
+            if (extent := _EXTENT.search(xml[:2000])) and _cell_count(*extent.groups()) > _MOST_CELLS:
+                raise InputError(
+                    f"{path}: a sheet reaches to cell {b''.join(extent.groups()).decode()}. "
+                    "Delete the rows and columns outside the table."
+                )
             # A formula that no spreadsheet has worked out yet would read as a blank.
-            if b"</f>" in (xml := archive.read(part)) and (formula := _UNCALCULATED.search(xml)):
+            if b"</f>" in xml and (formula := _UNCALCULATED.search(xml)):
                 raise InputError(
                     f"{path}: cell {formula[1].decode()} holds a formula with no result. "
                     "Open the file in a spreadsheet and save it."
                 )
+
+
+def _cell_count(last_column: bytes, last_row: bytes) -> int:
+    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last_column)))
+    return width * int(last_row)
 
 
 def _rows(sheet: Any) -> list[list[str]]:
