@@ -49,6 +49,11 @@ def test_other_formats_become_png(image_format, mode):
     np.testing.assert_allclose([pixels[8, 4], pixels[8, 28]], [RED, BLUE], atol=10)
 
 
+def test_pngs_that_tensorflow_gets_wrong_are_rewritten():
+    assert transcoded(encoded(PIL.Image.new("1", (4, 4)), "PNG")).max() == 0
+    assert read_encoded(encoded(halves(), "PNG")[:-12]).endswith(b"IEND\xaeB`\x82")
+
+
 @pytest.mark.parametrize("image_format", ["PNG", "WEBP", "TIFF", "AVIF"])
 def test_orientation_is_applied(image_format):
     exif = PIL.Image.Exif()

@@ -1,12 +1,15 @@
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
 
-from zslkeras.data import DataSource, class_images, load_task, write_csv, write_features
+from zslkeras.data import DataSource, class_images, load_task, read_class_table, write_csv, write_features
+from zslkeras.data.tables import check_table
 from zslkeras.errors import InputError
 
 SEEN, OTHER_SEEN, UNSEEN = "two_striped_red_circle", "one_solid_green_circle", "one_solid_red_circle"
@@ -95,6 +98,11 @@ def test_too_few_seen_classes(own):
         load_task(changed(own, unseen=tuple(sorted(path.name for path in own.images.iterdir())[2:])))
 
 
+def test_a_fitted_model_may_be_given_test_rows_alone(own):
+    source = manifest(own, ["path", "class", "split"], lambda p: ["test"])
+    assert len(load_task(source, encoding=load_task(own).classes.encoding).test) == 240
+
+
 def test_copies_are_never_on_both_sides(own):
     for path in list((own.images / SEEN).iterdir()):
         shutil.copy(path, path.with_stem(f"copy of {path.stem}"))
@@ -139,6 +147,26 @@ def test_manifest_faults(own):
         (own.images / name / "001.png").unlink()
     with pytest.raises(InputError, match=f"(?s)2 images not found.*{UNSEEN}.*{SEEN}"):
         load_task(source)
+
+
+def test_the_example_table():
+    table = read_class_table(Path(__file__).parents[2] / "examples/animals.csv")
+    zebra = dict(zip(table.columns, table.vectors[0].tolist(), strict=True))
+    assert zebra["weight"] == pytest.approx((350.5 - 58.4) / (3600 - 58.4))
+    assert (zebra["legs"], zebra["has tail"], zebra["swims"], zebra["coat: striped"]) == (1, 1, 0, 1)
+
+
+def test_the_guide_runs(tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs/data.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    (table,) = re.findall(r"```csv\n(class,.*?)```", guide, re.DOTALL)
+    Path("animals.csv").write_text(table, "utf-8")
+    printed = "\n".join(check_table(Path("animals.csv"), None).notes)
+    assert f"```text\n{printed}\n```" in guide
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
+        exec(code, names)
+    assert (names["task"].seen.sum(), names["added"].names) == (36, ("two_solid_red_circle",))
 
 
 def test_class_images(own):

@@ -88,6 +88,7 @@ AS_PEOPLE_SAVE = {
     "ids": "".join(
         f"{n or 'ID'},{line}\n" for n, line in enumerate(CLEAN.replace("class", "a").splitlines())
     ),
+    "label numbers": "".join(f"{line},{n or 'label'}\n" for n, line in enumerate(CLEAN.splitlines())),
     "units": CLEAN.replace(".5", ".5 kg"),
     "unknown spelt out": CLEAN.replace(",,", ",N/A,"),
     "booleans": CLEAN.replace("yes", "TRUE").replace("no", "FALSE"),
@@ -143,6 +144,8 @@ def test_workbook_faults(tmp_path, cell, value, message):
         (CLEAN.replace("350.5", "inf"), "row 4, column 'weight': 'inf'"),
         (CLEAN.replace(".5", " kg").replace("350 kg", "350 lb"), "row 4.*'350 lb'.*'kg'"),
         (CLEAN.replace("350.5", "500 g"), "row 4.*'500 g'.*no unit"),
+        (CLEAN.replace(",,", ",7,"), "row 4, column 'swims': '7'"),
+        (CLEAN.replace("350.5", "1e308"), "row 4, column 'weight'"),
         (CLEAN.replace(",,", ",yse,"), "row 4, column 'swims': 'yse'"),
         (CLEAN.replace("yes", "x").replace(",no", ","), "row 2, column 'swims'.*Write `no`"),
         (CLEAN.replace("350.5,", "350,5,no"), "row 4: 5 cells"),
@@ -182,6 +185,17 @@ def test_unit_length_keeps_proportional_rows_apart(saved):
     assert (unit @ unit.T)[np.triu_indices(3, 1)].max() < 0.97
 
 
+def test_ratings_share_a_scale_that_measurements_do_not():
+    full = {f"rating {letter}": 100 - 2 * n for n, letter in enumerate("abcdefgh")}
+    others = {"rare": 5, "share": 0.5, "grams": 9000}
+    rows = [
+        {"class": "a", **full, **others, "metres": 4},
+        {"class": "b", **dict.fromkeys(full | others, 0), "metres": 3},
+    ]
+    expected = [*(top / 100 for top in full.values()), 0.05, 1, 1, 1, 1]
+    np.testing.assert_allclose(encode_rows(rows, None).vectors[0], expected)
+
+
 def test_an_embedding_reads_alike_from_one_cell_or_many_columns(tmp_path):
     values = np.random.default_rng(0).normal(size=(5, 12)) * np.arange(1, 13)
     write_csv(tmp_path / "one.csv", ["class", "e"], [[f"c{n}", row.tolist()] for n, row in enumerate(values)])
@@ -194,18 +208,11 @@ def test_an_embedding_reads_alike_from_one_cell_or_many_columns(tmp_path):
     np.testing.assert_allclose(read_class_table(tmp_path / "one.csv", many.encoding).vectors, one.vectors)
 
 
-def test_an_embedding_does_not_win_by_its_size():
-    rng = np.random.default_rng(0)
-    rows = [
-        {
-            "class": n,
-            "e": rng.normal(size=300) * 1000,
-            **dict(zip("mnopqrstuvwx", rng.random(12), strict=True)),
-        }
-        for n in range(30)
-    ]
-    deviations = encode_rows(rows, None).vectors.std(axis=0)
-    assert deviations[:300].sum() == pytest.approx(deviations[300:].sum(), rel=1e-3)
+@pytest.mark.parametrize(("size", "unit"), [(8, 1000), (64, 0.001)])
+def test_an_embedding_counts_for_eight_columns_whatever_its_size_and_unit(size, unit):
+    rows = [{"class": name, "swims": on, "e": np.full(size, on * unit)} for name, on in (("a", 0), ("b", 1))]
+    weights = encode_rows(rows, None).vectors.std(axis=0) ** 1.5
+    assert weights[1:].sum() == pytest.approx(8 * weights[0], rel=1e-4)
 
 
 @pytest.fixture

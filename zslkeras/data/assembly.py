@@ -67,7 +67,7 @@ def assemble(rows: Rows, table: CheckedTable, unseen: Indices, seed: int) -> Tas
     else:
         train, held = _given_split(rows, of_others & ~rows.is_test, of_others & rows.is_test, copies, notes)
     test = np.union1d(held, np.flatnonzero(of_unseen))
-    notes += _check_split(rows, table.names, labels, train, test)
+    notes += _check_split(rows, table, labels, train, test)
 
     validation = None
     if rows.validation_classes is not None:
@@ -107,14 +107,16 @@ def _given_split(
 
 
 def _check_split(
-    rows: Rows, names: Sequence[str], labels: Indices, train: Indices, test: Indices
+    rows: Rows, table: CheckedTable, labels: Indices, train: Indices, test: Indices
 ) -> list[str]:
+    names = table.names
     seen, tested = (np.bincount(labels[part], minlength=len(names)) > 0 for part in (train, test))
 
     def listed(classes: Mask) -> str:
         return some_of(names[index] for index in np.flatnonzero(classes).tolist())
 
-    if seen.sum() < FEWEST_SEEN_CLASSES:
+    # With a stored encoding the data is for a fitted model, and may be all test rows.
+    if seen.sum() < FEWEST_SEEN_CLASSES and not table.stored:
         raise InputError(
             f"{rows.origin} leaves {counted(int(seen.sum()), 'class')} to train on"
             f"{f' ({listed(seen)})' if seen.any() else ''}. At least {FEWEST_SEEN_CLASSES} are needed: "

@@ -1,14 +1,15 @@
 """What the text of one cell can mean: unknown, yes or no, a number, a list of numbers, or categories."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from zslkeras.data.names import match_name
 
+LARGEST_NUMBER = 1e30
+"""Sums of squares of anything larger could overflow."""
 UNKNOWN = frozenset({"", "?", "-", "–", "—", "--", "na", "n/a", "n.a.", "#n/a", "nan", "null", "unknown"})
 TICKS = frozenset({"x", "+", "✓", "✔"})
 YES_NO = {
@@ -63,7 +64,7 @@ def readings(cell: str) -> tuple[dict[str, float], str]:
         for mark, notation in _NOTATIONS.items()
         if notation.fullmatch(number)
     }
-    if not all(map(math.isfinite, values.values())):
+    if not _in_range(values.values()):
         return {}, ""
     return values, unit
 
@@ -89,7 +90,11 @@ def number_list(cell: str) -> list[float] | None:
     except ValueError:
         return None
     is_list = len(numbers) >= (2 if cell[0] in "[(" else 4)
-    return numbers if is_list and all(map(math.isfinite, numbers)) else None
+    return numbers if is_list and _in_range(numbers) else None
+
+
+def _in_range(numbers: Iterable[float]) -> bool:
+    return all(abs(number) <= LARGEST_NUMBER for number in numbers)
 
 
 def categories_in(cell: str) -> set[str]:

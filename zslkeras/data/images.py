@@ -26,6 +26,7 @@ IMAGE_SUFFIXES = frozenset(
     | {".ppm", ".pgm", ".heic", ".heif"}
 )
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
+_PNG_DEPTH_AT = 24
 _PNG_METADATA_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 # Pillow starts to warn below MAX_PIXELS, which this module enforces.
@@ -61,7 +62,7 @@ def check_images(images: Iterable[Image]) -> None:
 
 
 def require_files(paths: Iterable[Path], remedy: str) -> None:
-    missing = [path for path in paths if not path.is_file()]
+    missing = [path for path in paths if not os.path.isfile(path)]  # noqa: PTH113 (never raises)
     if missing:
         raise InputError(f"{counted(len(missing), 'image')} not found. {remedy}{lines_of(missing)}")
 
@@ -145,6 +146,9 @@ def _tensorflow_reads(picture: PIL.Image.Image, contents: bytes) -> bool:
     if picture.format in ("JPEG", "MPO"):
         return True
     if picture.format not in ("PNG", "GIF") or "transparency" in picture.info:
+        return False
+    # TensorFlow misreads a PNG of under 8 bits when it adds alpha, and refuses one without its end mark.
+    if picture.format == "PNG" and (contents[_PNG_DEPTH_AT] < 8 or b"IEND" not in contents[-12:]):
         return False
     # Pillow decodes a whole PNG to look for EXIF, so ask only if there may be some.
     if any(mark in contents for mark in _PNG_METADATA_MARKS):

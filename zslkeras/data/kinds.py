@@ -15,7 +15,8 @@ from zslkeras.data.sheets import Sheet
 from zslkeras.data.values import known_cells, plain_numbers
 from zslkeras.errors import InputError
 
-_TEXT_TITLE = re.compile(r"(\w+ )?(descriptions?|text|captions?|definition|summary)( \w+)?")
+_TEXT_TITLE = re.compile(r"(\w+ )?descriptions?( \w+)?|text|captions?|definition|summary")
+_OTHER_NAME_TITLE = re.compile(r"(\w+ )?name|label|species|folder")
 _IGNORED_TITLES = {
     "a row number": re.compile(r"((class|label|species|taxon|row) )?(id|index)|#|no\.?|nr\.?|row|unnamed: 0"),
     "remarks": re.compile(r"(notes?|comments?|remarks?)"),
@@ -67,6 +68,8 @@ def _detect(sheet: Sheet, index: int) -> Column | str:
     for reason, titles in _IGNORED_TITLES.items():
         if titles.fullmatch(match_name(name)):
             return reason
+    if _OTHER_NAME_TITLE.fullmatch(match_name(name)) and len(set(cells)) == len(cells):
+        return "another name for the class"
     if (numbers := plain_numbers(cells)) is not None:
         numbers = numbers[~np.isnan(numbers)]
         is_binary = ((numbers == 0) | (numbers == 1)).all()
@@ -75,10 +78,10 @@ def _detect(sheet: Sheet, index: int) -> Column | str:
     if not known:
         return "empty"
     _refuse_errors(sheet, index, known)
-    if _TEXT_TITLE.fullmatch(match_name(name)) and not number_list(next(iter(known))):
-        return Column(name=name, kind="text", size=SENTENCE_SIZE)
     if _is_yes_no(sheet, index, known):
         return Column(name=name, kind="yes/no")
+    if _TEXT_TITLE.fullmatch(match_name(name)) and not number_list(next(iter(known))):
+        return Column(name=name, kind="text", size=SENTENCE_SIZE)
 
     sample = sorted(known)[:: max(1, len(known) // _SAMPLE)]
     half = sum(known[cell] for cell in sample) / 2

@@ -21,7 +21,7 @@ def manifest_rows(path: Path) -> Rows:
     group_column, split_column = sheet.find(["group"]), sheet.find(["split"])
 
     # Paths are relative to the manifest, and may have been written on Windows.
-    images = [path.parent / Path(cell.replace("\\", "/")).expanduser() for cell in sheet.columns[path_column]]
+    images = [path.parent / cell.replace("\\", "/") for cell in sheet.columns[path_column]]
     require_files(images, f"Correct the paths in {path}, which start from its own folder:")
     rows = Rows(str(path), path.stem, sheet.columns[class_column], images=images, notes=sheet.notes)
     for number, name in zip(sheet.row_numbers, rows.class_names, strict=True):

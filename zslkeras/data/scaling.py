@@ -5,31 +5,46 @@ from collections.abc import Sequence
 import numpy as np
 
 from zslkeras.data.encoding import Column, Encoding, Values
+from zslkeras.errors import InputError
 
 _ANCHOR = 1.0
-_LEAST_EMBEDDING_SPREAD = 2.0
-"""An embedding counts for at least this much deviation, about that of five plain columns."""
+_EMBEDDING_WORTH = 8
+"""Beside other columns, an embedding counts for this many evenly split yes/no columns."""
+_DEVIATION_POWER = 1.5
+"""The models even values out, so that each counts by this power of its deviation, not by its square."""
+_FEWEST_RATINGS = 8
+_FAINTEST_RATING = 0.02
+
+
+def shared_scale(columns: Sequence[Column], values: Sequence[Values]) -> tuple[float, set[str]]:
+    """Find ratings on one scale, such as percentages: return its top, and their names.
+
+    They are number columns that start at zero, a crowd of which peak near one top. A column that peaks lower
+    is then a rare attribute rather than a smaller unit, and stretching it would only stretch its noise.
+    """
+    peaks = {
+        column.name: float(np.nanmax(block))
+        for column, block in zip(columns, values, strict=True)
+        if column.kind == "number" and np.nanmin(block) == 0
+    }
+    tops = np.sort(list(peaks.values()))
+    crowd = np.searchsorted(tops, tops, "right") - np.searchsorted(tops, tops / 2)
+    top = float(tops[crowd >= max(_FEWEST_RATINGS, len(tops) / 5)].max(initial=0))
+    return top, {name for name, peak in peaks.items() if _FAINTEST_RATING * top < peak <= top}
 
 
 def fit_encoding(columns: Sequence[Column], values: Sequence[Values]) -> Encoding:
-    """Scale a user's table: numbers to 0..1, and each embedding to count like the plain columns together."""
-    plain_spread = 0.0
-    embeddings = []
+    """Scale a user's table: numbers to 0..1, and embeddings to a fixed weight."""
+    top, ratings = shared_scale(columns, values)
     for column, block in zip(columns, values, strict=True):
         known = _describe(column, block)
-        if column.kind in ("embedding", "text"):
-            embeddings.append((column, known))
-            continue
-        if column.low is not None and column.high is not None:
+        if column.name in ratings:
+            column.scale = top
+        elif column.low is not None and column.high is not None:
             column.offset = column.low
             column.scale = (column.high - column.low) or abs(column.high) or 1.0
-        plain_spread += float(known.std(axis=0).sum()) / column.scale
-    for column, known in embeddings:
-        if len(columns) == 1:
-            column.scale = float(np.sqrt(np.square(known).sum() / len(known))) or 1.0
-        else:
-            # The models divide each value by the root of its deviation, so deviations are what add up.
-            column.scale = float(known.std(axis=0).sum()) / max(plain_spread, _LEAST_EMBEDDING_SPREAD) or 1.0
+        elif column.kind in ("embedding", "text"):
+            column.scale = (_usual_length(known) if len(columns) == 1 else _weighted_scale(known)) or 1.0
     same_length = all(column.kind in ("category", "text") for column in columns)
     return Encoding(columns=list(columns), anchor=0.0 if same_length else _ANCHOR)
 
@@ -48,9 +63,22 @@ def embedding_encoding(name: str, vectors: Values) -> Encoding:
     return Encoding(columns=[column], unit_length=True)
 
 
+def _usual_length(vectors: Values) -> float:
+    return float(np.sqrt(np.square(vectors).sum() / len(vectors)))
+
+
+def _weighted_scale(vectors: Values) -> float:
+    wanted = min(_EMBEDDING_WORTH, vectors.shape[1]) * 0.5**_DEVIATION_POWER
+    return float((np.sum(vectors.std(axis=0) ** _DEVIATION_POWER) / wanted) ** (1 / _DEVIATION_POWER))
+
+
 def _describe(column: Column, values: Values) -> Values:
     """Record the column's mean and range. Return its known values, sorted so that row order moves no sum."""
     known = np.sort(values[~np.isnan(values).any(axis=1)], axis=0)
+    if not len(known):
+        raise InputError(
+            f"No class has all the values of {column.name!r}. Fill its columns in, or remove them."
+        )
     column.mean = known.mean(axis=0).tolist()
     if column.kind == "number":
         column.low, column.high = float(known.min()), float(known.max())

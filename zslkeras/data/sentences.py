@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.errors import ZslError
+from zslkeras.startup import load_tensorflow
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCE_SIZE = 384
@@ -32,6 +33,7 @@ def embed_sentences(texts: Sequence[str]) -> NDArray[np.float64]:
 
 @cache
 def _embedder() -> Any:
+    load_tensorflow()
     import keras_hub
 
     try:

@@ -1,7 +1,6 @@
 """Find the header and the rows in a CSV, TSV or workbook, as people save them."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -111,9 +110,10 @@ def _read_workbook(path: Path, key_titles: Collection[str], of_classes: bool) ->
 
 def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -> Sheet:
     text, encoding = read_text(path)
-    lines = io.StringIO(text, newline=None).readlines()
+    # str.splitlines would also break at characters that are no line ends to a spreadsheet.
+    lines = [f"{line}\n" for line in (re.sub("\r\n?", "\n", text) if "\r" in text else text).split("\n")]
     # Excel's hint is not needed, and would pass for a header.
-    if lines and re.fullmatch(r'"?sep=."?\s*', lines[0]):
+    if re.fullmatch(r'"?sep=."?\s*', lines[0]):
         lines[0] = "\n"
     heads = {mark: list(islice(_records(path, lines, mark, strict=False), _HEAD)) for mark in _SEPARATORS}
     separator = max(heads, key=lambda mark: _fitness(heads[mark], key_titles))

@@ -15,7 +15,7 @@ from zslkeras.data.encoding import Column, Encoding, Values, stored_encoding
 from zslkeras.data.kinds import detect_columns, is_row_number
 from zslkeras.data.limits import check_class_count
 from zslkeras.data.names import counted, lines_of, match_name, some_of
-from zslkeras.data.scaling import fit_encoding
+from zslkeras.data.scaling import fit_encoding, shared_scale
 from zslkeras.data.sentences import SENTENCE_MODEL, WORDS_READ, embed_sentences
 from zslkeras.data.sheets import Sheet, read_sheet
 from zslkeras.data.task import ClassTable
@@ -102,6 +102,8 @@ def _check(sheet: Sheet, stored: Encoding | None) -> CheckedTable:
         )
     _refuse_twins(sheet, names, together)
     notes = [*_summary(sheet, columns, values), *sheet.notes]
+    if not stored and (ratings := shared_scale(columns, values))[1]:
+        notes.append(f"{len(ratings[1])} columns are read as ratings on one scale, from 0 to {ratings[0]:g}.")
     if ignored:
         notes.append(f"Columns left out: {some_of(ignored, 12)}.")
     return CheckedTable(sheet, names, columns, values, stored, tuple(notes))

@@ -12,6 +12,7 @@ from zslkeras.data.rows import Rows
 from zslkeras.data.writing import replacing
 from zslkeras.errors import InputError
 from zslkeras.locations import cache_folder
+from zslkeras.startup import load_tensorflow
 
 _NAME = re.compile(r"\w+(/[\w.-]+)?(:\d+\.[\d*]+\.[\d*]+)?")
 _FILES_A_FOLDER = 10_000
@@ -73,6 +74,7 @@ def _image_and_label_keys(tfds: Any, builder: Any, name: str) -> tuple[str, str]
 
 
 def _unpack(tfds: Any, builder: Any, keys: tuple[str, str], folder: Path) -> None:
+    load_tensorflow()
     image_key, label_key = keys
     labels: list[int] = []
     for split in sorted(builder.info.splits):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from zslkeras.data.cells import YES_NO, categories_in, is_unknown, number_list, readings
+from zslkeras.data.cells import LARGEST_NUMBER, YES_NO, categories_in, is_unknown, number_list, readings
 from zslkeras.data.encoding import Column, Values
 from zslkeras.data.names import match_name, some_of
 from zslkeras.data.sheets import Sheet
-from zslkeras.errors import suggestion
+from zslkeras.errors import InputError, suggestion
 
 _OR_BLANK = "or leave it blank if it is unknown."
 
@@ -20,7 +20,7 @@ def column_values(sheet: Sheet, column: Column) -> Values:
         return np.hstack(parts)
     read = {
         "number": _numbers,
-        "yes/no": _numbers,
+        "yes/no": _yes_or_no,
         "category": _categories,
         "embedding": _embeddings,
         "text": _text_codes,
@@ -38,7 +38,7 @@ def plain_numbers(cells: Sequence[str]) -> Values | None:
         values = np.array([cell or "nan" for cell in cells] if "" in cells else cells, np.float64)
     except ValueError:
         return None
-    return None if np.isinf(values).any() or "_" in "".join(cells) else values[:, None]
+    return None if (np.abs(values) > LARGEST_NUMBER).any() or "_" in "".join(cells) else values[:, None]
 
 
 def _numbers(sheet: Sheet, index: int, column: Column) -> Values:
@@ -52,6 +52,19 @@ def _numbers(sheet: Sheet, index: int, column: Column) -> Values:
         if cell not in parsed:
             parsed[cell] = _number(sheet, row, index, column, unit)
     return np.array([parsed[cell] for cell in cells])[:, None]
+
+
+def _yes_or_no(sheet: Sheet, index: int, column: Column) -> Values:
+    values = _numbers(sheet, index, column)
+    for row in np.flatnonzero((values < 0) | (values > 1)).tolist():
+        raise _misfit(sheet, row, index, column)
+    return values
+
+
+def _misfit(sheet: Sheet, row: int, index: int, column: Column) -> InputError:
+    wanted = "yes, no or a number between 0 and 1" if column.kind == "yes/no" else "a number"
+    cell = sheet.columns[index][row][:40]
+    return sheet.error(row, index, f"{cell!r} does not fit the column. Write {wanted}, {_OR_BLANK}")
 
 
 def _point_is_decimal(sheet: Sheet) -> bool:
@@ -69,8 +82,7 @@ def _number(sheet: Sheet, row: int, index: int, column: Column, column_unit: str
         return YES_NO[cell.lower()]
     values, unit = readings(cell)
     if not values:
-        wanted = "yes, no or a number between 0 and 1" if column.kind == "yes/no" else "a number"
-        raise sheet.error(row, index, f"{cell[:40]!r} does not fit the column. Write {wanted}, {_OR_BLANK}")
+        raise _misfit(sheet, row, index, column)
     if unit != column_unit and any(values.values()):
         others = f"is in {column_unit!r}" if column_unit else "has no unit"
         raise sheet.error(
