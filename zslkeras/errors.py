@@ -24,4 +24,6 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
 
 def unknown_choice(what: str, name: str, choices: Iterable[str]) -> InputError:
     choices = list(choices)
-    return InputError(f"Unknown {what} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}.")
+    return InputError(
+        f"Unknown {what} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}."
+    )

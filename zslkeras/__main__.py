@@ -1,0 +1,3 @@
+from zslkeras.cli import main
+
+main()

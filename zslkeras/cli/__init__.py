@@ -1,0 +1,60 @@
+"""The `zslkeras` command: it parses, calls the library and prints. Commands import the library when they run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import zslkeras
+from zslkeras.cli import explaining, fitting, listing, predicting, serving, tuning
+from zslkeras.errors import InputError, ZslError
+
+app = typer.Typer(
+    help="Zero-shot image recognition: name classes that had no training images.\n\n"
+    "Start with `zslkeras fit --dataset shapes`, which needs no download.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    fitting.fit,
+    fitting.evaluate,
+    fitting.features,
+    predicting.predict,
+    explaining.explain,
+    predicting.add_classes,
+    serving.export,
+    tuning.tune,
+    explaining.app,
+):
+    app.command()(command)
+app.command("list")(listing.list_choices)
+app.command()(listing.cache)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(zslkeras.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="zslkeras")
+    except ZslError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,77 @@
+"""list and cache."""
+
+from typing import Annotated, Any, Literal
+
+from typer import Argument
+
+from zslkeras.cli import options as shared
+from zslkeras.cli.printing import print_json, print_table
+
+
+def list_choices(
+    what: Annotated[Literal["datasets", "backbones", "methods", "settings"], Argument()],
+    json: shared.Json = False,
+) -> None:
+    """Show what can be chosen."""
+    rows = _choices(what)
+    if json:
+        print_json(rows)
+    else:
+        print_table(
+            [title.capitalize() for title in rows[0]], ([_text(x) for x in row.values()] for row in rows)
+        )
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _choices(what: str) -> list[dict[str, Any]]:
+    if what == "datasets":
+        from zslkeras.data import DATASETS
+
+        return [{"name": name, "description": text} for name, text in DATASETS.items()]
+    if what == "backbones":
+        from zslkeras.features.registry import BACKBONES
+
+        return [
+            {"name": b.name, "description": b.description, "weights": b.preset or "", "licence": b.licence}
+            for b in BACKBONES.values()
+        ]
+    if what == "methods":
+        from zslkeras.training.registry import METHODS
+
+        return [{"name": name, "description": method.description} for name, method in METHODS.items()]
+    from zslkeras.training.configuration import setting_fields
+
+    return [
+        {"name": name, "default": f.default, "description": f.description}
+        for name, f in setting_fields().items()
+    ]
+
+
+def cache(action: Annotated[Literal["show", "clear"], Argument()], json: shared.Json = False) -> None:
+    """Show or delete cached features and converted backbones."""
+    from dataclasses import asdict
+
+    from rich.filesize import decimal
+
+    from zslkeras.features.cache import cache_entries, clear_cache
+    from zslkeras.locations import cache_folder
+
+    entries = cache_entries()
+    size = clear_cache() if action == "clear" else sum(entry.bytes for entry in entries)
+    if json:
+        print_json(
+            {"folder": str(cache_folder()), "bytes": size, "entries": [asdict(entry) for entry in entries]}
+        )
+    elif action == "clear":
+        print(f"Freed {decimal(size)} in {cache_folder()}.")
+    else:
+        print(f"{decimal(size)} in {cache_folder()}")
+        if entries:
+            rows = (
+                (e.description, "" if e.images is None else f"{e.images:,}", decimal(e.bytes))
+                for e in entries
+            )
+            print_table(("Contents", "Images", "Size"), rows)

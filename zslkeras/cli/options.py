@@ -1,0 +1,89 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Command = Callable[..., None]
+
+
+def _option(kind: Any, metavar: str, text: str) -> Any:
+    return Annotated[kind | None, Option(metavar=metavar, help=text, show_default=False)]
+
+
+def _flag(name: str, text: str) -> Any:
+    return Annotated[bool | None, Option(name, help=text, show_default=False)]
+
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder, or its model.keras.")]
+Json = Annotated[bool, Option("--json", help="Put only JSON on stdout.")]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings, as in a model's config.toml.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any other setting: see `zslkeras list settings`."),
+]
+NoExport = Annotated[bool, Option("--no-export", help="Write no SavedModel.")]
+NoTest = Annotated[bool, Option("--no-test", help="Leave the test rows unread, for trying ideas.")]
+
+DATA = {
+    "dataset": _option(str, "NAME", "shapes, cub, awa2, awa1, sun, flo, apy, or tfds:NAME."),
+    "split": _option(str, "proposed|standard", "A benchmark's split. [default: proposed]"),
+    "semantics": _option(str, "attributes|sentences", "A benchmark's class vectors."),
+    "data_dir": _option(Path, "DIR", "Where the benchmarks are. [default: $ZSLKERAS_DATA]"),
+    "download": _flag("--download", "Fetch the benchmark's missing files."),
+    "images": _option(
+        Path, "DIR|MANIFEST", "A folder for each class, or a table with columns path and class."
+    ),
+    "features": _option(Path, "FILE", "Vectors made elsewhere, as .npz or .mat, in place of images."),
+    "classes": _option(Path, "TABLE", "A row for each class: CSV, TSV or xlsx."),
+    "unseen": _option(str, "NAME,...|FILE", "Classes whose images are kept for testing."),
+}
+BACKBONE = {
+    "backbone": _option(
+        str, "NAME", "See `zslkeras list backbones`. [default: dinov2-small; tiny for shapes]"
+    ),
+    "seed": _option(int, "N", "Of splits, weights and batches. [default: 0]"),
+}
+TRAINING = {
+    "method": _option(str, "NAME", "ensemble, setnet, prototypes or tdcss. [default: ensemble]"),
+    "gate": _option(str, "soft|hard|stacking|none", "How seen and unseen classes compete. [default: soft]"),
+    **BACKBONE,
+    "finetune": _flag("--finetune", "Train the backbone's last blocks too."),
+    "recipe": _option(str, "fast|best|paper", "A set of defaults. [default: fast]"),
+    "shots": _option(int, "N", "Keep N training images of each seen class."),
+}
+
+
+def with_options(*groups: dict[str, Any]) -> Callable[[Command], Command]:
+    """Give a command these options, ahead of its own. It receives those that were given as `**options`."""
+    shared = {name: annotation for group in groups for name, annotation in group.items()}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            command(
+                **{
+                    name: value
+                    for name, value in arguments.items()
+                    if name not in shared or value is not None
+                }
+            )
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        own = [
+            p.replace(kind=keyword)
+            for p in inspect.signature(command).parameters.values()
+            if p.name != "options"
+        ]
+        added = [
+            inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in shared.items()
+        ]
+        run.__signature__ = inspect.Signature([*added, *own])  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*added, *own)}
+        return run
+
+    return decorate

@@ -1,0 +1,111 @@
+"""The field's metrics. Accuracies are means over classes, in percent; None where the data cannot give one.
+
+A `margin` is the gate's verdict on each image: from 0 up it names a seen class, and below an unseen one.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from zslkeras.evaluation.evidence import Evidence
+
+FALSE_NEGATIVE_RATES = (0.05, 0.07, 0.09, 0.11, 0.13, 0.15, 0.17, 0.19)
+
+Figures = dict[str, float | None]
+
+
+def harmonic_mean(unseen: Any, seen: Any) -> Any:
+    return 2 * unseen * seen / np.maximum(unseen + seen, 1e-12)
+
+
+def correct(evidence: Evidence, margin: np.ndarray) -> np.ndarray:
+    return evidence.right & ((margin >= 0) == evidence.from_seen)
+
+
+def predicted(evidence: Evidence, margin: np.ndarray) -> np.ndarray:
+    return np.where(margin >= 0, evidence.best[:, 0], evidence.best[:, 1])
+
+
+def per_class(labels: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """The accuracy of each class that has a row, in the order of their labels."""
+    counts = np.bincount(labels)
+    return 100 * np.bincount(labels, hits)[counts > 0] / counts[counts > 0]
+
+
+def _class_accuracies(evidence: Evidence, margin: np.ndarray) -> dict[str, np.ndarray]:
+    hits, seen = correct(evidence, margin), evidence.from_seen
+    return {
+        "zsl": per_class(evidence.labels[~seen], evidence.right[~seen]),
+        "unseen": per_class(evidence.labels[~seen], hits[~seen]),
+        "seen": per_class(evidence.labels[seen], hits[seen]),
+    }
+
+
+def accuracies(evidence: Evidence, margin: np.ndarray) -> Figures:
+    """ZSL, U, S and H."""
+    by_class = _class_accuracies(evidence, margin)
+    figures: Figures = {
+        name: float(values.mean()) if len(values) else None for name, values in by_class.items()
+    }
+    figures["h"] = float(harmonic_mean(figures["unseen"], figures["seen"])) if evidence.two_sided else None
+    return figures
+
+
+def intervals(evidence: Evidence, margin: np.ndarray, draws: int = 1000) -> dict[str, list[float] | None]:
+    """A 95% interval for each of `accuracies`, from resampling classes."""
+    means = {}
+    for name, values in _class_accuracies(evidence, margin).items():
+        if len(values):
+            rng = np.random.default_rng(int(name == "seen"))
+            means[name] = values[rng.integers(len(values), size=(draws, len(values)))].mean(axis=1)
+    if evidence.two_sided:
+        means["h"] = harmonic_mean(means["unseen"], means["seen"])
+    return {
+        name: np.percentile(means[name], (2.5, 97.5)).tolist() if name in means else None
+        for name in ("zsl", "unseen", "seen", "h")
+    }
+
+
+def seen_unseen_curve(evidence: Evidence, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(U, S) as a bias against seen classes grows from none of the images called unseen to all of them."""
+    order = np.argsort(margin, kind="stable")
+    gains, from_seen = (100 * evidence.weights * evidence.right)[order], evidence.from_seen[order]
+    # No bias can part images of equal margin.
+    stops = np.append(np.flatnonzero(np.diff(margin[order])), len(order) - 1)
+    unseen = np.append(0, np.cumsum(gains * ~from_seen)[stops])
+    lost = np.append(0, np.cumsum(gains * from_seen)[stops])
+    return unseen, lost[-1] - lost
+
+
+def ausuc(evidence: Evidence, margin: np.ndarray) -> float | None:
+    """The area under the seen-unseen curve, out of 100."""
+    if not evidence.two_sided:
+        return None
+    unseen, seen = seen_unseen_curve(evidence, margin)
+    return float(np.trapezoid(seen, unseen) / 100)
+
+
+def best_possible_h(evidence: Evidence, margin: np.ndarray) -> float:
+    """H at the bias that suits these very rows: a yardstick for calibration, never a result."""
+    return float(harmonic_mean(*seen_unseen_curve(evidence, margin)).max())
+
+
+def detection(from_seen: np.ndarray, score: np.ndarray) -> dict[str, Any]:
+    """How well a low `score` picks out unseen images: AUROC, and the share caught at each FNR on seen ones."""
+    seen, unseen = np.sort(score[from_seen]), score[~from_seen]
+    if not (len(seen) and len(unseen)):
+        return {"auroc": None, "tnr_at_fnr": dict.fromkeys(map(str, FALSE_NEGATIVE_RATES))}
+    below = (np.searchsorted(seen, unseen, "left") + np.searchsorted(seen, unseen, "right")) / 2
+    return {
+        "auroc": float(100 * (1 - below.mean() / len(seen))),
+        "tnr_at_fnr": {
+            str(rate): float(100 * np.mean(unseen < seen[int(rate * len(seen) + 1e-9)]))
+            for rate in FALSE_NEGATIVE_RATES
+        },
+    }
+
+
+def calibration_error(confidence: np.ndarray, hits: np.ndarray, weights: np.ndarray, bins: int = 15) -> float:
+    """The expected calibration error, in percent, over bins of equal width."""
+    bin_of = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(100 * np.abs(np.bincount(bin_of, weights * (confidence - hits))).sum() / weights.sum())

@@ -1,0 +1,1 @@
+"""From image files to the features that heads read: backbones, decoding, extraction and the cache."""

@@ -1,0 +1,112 @@
+"""Encoded files to upright pixels, in graph ops: the one decoder of training, prediction and serving."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from zslkeras.data.limits import MAX_PIXELS
+
+VERSION = 1
+"""Part of the cache key: raise it with any change that moves a pixel."""
+
+_JPEG_RATIOS = (1, 2, 4, 8)
+_EXIF_BYTES = 1 << 16
+_ORIENTATION_TAG = 0x0112
+
+
+def decode(contents: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) -> tf.Tensor:
+    """Decode one JPEG, PNG, GIF or BMP file to uint8 `[size, size, 3]`. See `resize` for `crop`."""
+
+    def to_size(pixels: tf.Tensor) -> tf.Tensor:
+        return resize(pixels, size, interpolation, crop)
+
+    def jpeg() -> tf.Tensor:
+        # Turning the small square gives the same pixels as turning the whole photo.
+        return _upright(to_size(_decode_jpeg(contents, round(size / crop))), _orientation(contents))
+
+    def other() -> tf.Tensor:
+        return tf.io.decode_image(contents, channels=3, expand_animations=False)
+
+    def not_jpeg() -> tf.Tensor:
+        return to_size(tf.cond(_starts_with(contents, b"\x89PNG"), lambda: _decode_png(contents), other))
+
+    return tf.ensure_shape(tf.cond(_starts_with(contents, b"\xff\xd8"), jpeg, not_jpeg), (size, size, 3))
+
+
+def resize(pixels: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) -> tf.Tensor:
+    """Resize a whole image, or below `crop` 1 a central square spanning that share of its short side."""
+    if crop < 1:
+        shape = tf.shape(pixels)[-3:-1]
+        side = tf.maximum(tf.cast(tf.round(crop * tf.cast(tf.reduce_min(shape), "float32")), "int32"), 1)
+        top, left = tf.unstack((shape - side) // 2)
+        pixels = pixels[..., top : top + side, left : left + side, :]
+    resized = tf.image.resize(pixels, (size, size), method=interpolation, antialias=True)
+    return tf.cast(tf.clip_by_value(resized + 0.5, 0, 255), "uint8")
+
+
+def _starts_with(contents: tf.Tensor, magic: bytes) -> tf.Tensor:
+    return tf.equal(tf.strings.substr(contents, 0, len(magic)), magic)
+
+
+def _refuse_huge(height_and_width: tf.Tensor) -> tf.Operation:
+    pixels = tf.reduce_prod(tf.cast(height_and_width, "float64"))
+    return tf.debugging.Assert(pixels <= MAX_PIXELS, [f"An image may have {MAX_PIXELS:,} pixels at most."])
+
+
+def _decode_jpeg(contents: tf.Tensor, least_side: int) -> tf.Tensor:
+    """Decode at the smallest scale that leaves both sides at least `least_side` long."""
+
+    def at(ratio: int) -> Callable[[], tf.Tensor]:
+        return lambda: tf.io.decode_jpeg(contents, 3, ratio=ratio, dct_method="INTEGER_ACCURATE")
+
+    shape = tf.io.extract_jpeg_shape(contents)[:2]
+    with tf.control_dependencies([_refuse_huge(shape)]):
+        fits = tf.reduce_min(shape) >= least_side * tf.constant(_JPEG_RATIOS[1:])
+        return tf.switch_case(tf.reduce_sum(tf.cast(fits, "int32")), [at(ratio) for ratio in _JPEG_RATIOS])
+
+
+def _decode_png(contents: tf.Tensor) -> tf.Tensor:
+    """Decode onto a white background."""
+    shape = tf.io.decode_raw(tf.strings.substr(contents, 16, 8), "int32", little_endian=False)
+    with tf.control_dependencies([_refuse_huge(shape)]):
+        pixels = tf.io.decode_png(contents, channels=4)
+    colour, alpha = pixels[..., :3], pixels[..., 3:]
+
+    def on_white() -> tf.Tensor:
+        return tf.cast(255.5 - tf.cast(255 - colour, "float32") * (tf.cast(alpha, "float32") / 255), "uint8")
+
+    return tf.cond(tf.reduce_min(alpha) < 255, on_white, lambda: colour)
+
+
+def _orientation(jpeg: tf.Tensor) -> tf.Tensor:
+    """The EXIF orientation, 1 to 8; 1 if the file gives none."""
+    parts = tf.raw_ops.StringSplitV2(input=[jpeg], sep=b"Exif\0\0", maxsplit=1).values
+
+    def read() -> tf.Tensor:
+        tiff = tf.io.decode_raw(parts[1], "uint8", fixed_length=_EXIF_BYTES)
+        little_endian = tf.equal(tiff[0], ord("I"))
+
+        def short(offset: tf.Tensor) -> tf.Tensor:
+            offset = tf.minimum(offset, _EXIF_BYTES - 2)
+            first, second = (tf.cast(tf.gather(tiff, offset + i), "int32") for i in (0, 1))
+            return tf.where(little_endian, first + 256 * second, 256 * first + second)
+
+        # The offset has four bytes, but a JPEG segment is too short to need the upper two.
+        directory = short(tf.where(little_endian, 4, 6))
+        entries = directory + 2 + 12 * tf.range(short(directory))
+        values = short(entries + 8)
+        valid = tf.equal(short(entries), _ORIENTATION_TAG) & (values <= 8)
+        return tf.maximum(tf.reduce_max(tf.where(valid, values, 1)), 1)
+
+    return tf.cond(tf.size(parts) > 1, read, lambda: tf.constant(1))
+
+
+def _upright(square: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    def turn() -> tf.Tensor:
+        turned = tf.cond(orientation >= 5, lambda: tf.transpose(square, (1, 0, 2)), lambda: square)
+        upside_down = tf.gather([False, False, False, True, True, False, False, True, True], orientation)
+        mirrored = tf.gather([False, False, True, True, False, False, True, True, False], orientation)
+        turned = tf.cond(upside_down, lambda: turned[::-1], lambda: turned)
+        return tf.cond(mirrored, lambda: turned[:, ::-1], lambda: turned)
+
+    return tf.cond(orientation > 1, turn, lambda: square)

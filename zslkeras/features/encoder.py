@@ -1,0 +1,194 @@
+"""Encoders: whatever turns a model's input into the features its heads read.
+
+Features are a dict: "pooled" `[images, width]` and, from images, "map" `[images, positions, width]`.
+"""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.features import decoding
+from zslkeras.features.blocks import Shape, standardise
+from zslkeras.keras_support import FlatConfig, serializable
+
+Features = dict[str, tf.Tensor]
+
+# Keeps the root's gradient finite at zero.
+_ROOT_EPSILON = 1e-4
+
+
+def _root(values: tf.Tensor) -> tf.Tensor:
+    return tf.sqrt(tf.nn.relu(values) + _ROOT_EPSILON)
+
+
+def _positions(maps: tf.Tensor, grid: int) -> tf.Tensor:
+    """Average `[images, side, side, width]` down to at most `grid` cells a side, and flatten the cells."""
+    window = math.ceil(maps.shape[1] / grid)
+    if window > 1:
+        maps = tf.nn.avg_pool2d(maps, window, window, "SAME")
+    return tf.reshape(maps, (-1, maps.shape[1] * maps.shape[2], maps.shape[3]))
+
+
+@serializable
+class TokenReadout(FlatConfig, keras.Layer):
+    """A transformer's class token as the pooled vector, and its patch tokens as the map."""
+
+    root = False
+
+    def __init__(self, grid: int, normalise: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.grid = grid
+        self.normalise = normalise
+
+    def build(self, input_shape: Shape) -> None:
+        if self.normalise:
+            self.scale = self.add_weight(shape=input_shape[-1:], initializer="ones")
+            self.offset = self.add_weight(shape=input_shape[-1:], initializer="zeros")
+
+    def call(self, tokens: tf.Tensor) -> Features:
+        if self.normalise:
+            tokens = standardise(tokens) * self.scale + self.offset
+        side = math.isqrt(tokens.shape[1])
+        patches = tf.reshape(tokens[:, -side * side :], (-1, side, side, tokens.shape[2]))
+        has_class_token = tokens.shape[1] > side * side
+        pooled = tokens[:, 0] if has_class_token else tf.reduce_mean(tokens, axis=1)
+        return {"pooled": pooled, "map": _positions(patches, self.grid)}
+
+
+@serializable
+class MapReadout(FlatConfig, keras.Layer):
+    """A convolutional network's last map and its mean. A square `root` tames the long tail of ReLU outputs."""
+
+    def __init__(self, grid: int, root: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.grid = grid
+        self.root = root
+
+    def call(self, maps: tf.Tensor) -> Features:
+        features = {"pooled": tf.reduce_mean(maps, axis=(1, 2)), "map": _positions(maps, self.grid)}
+        return {name: _root(values) for name, values in features.items()} if self.root else features
+
+
+@serializable
+class ReadyFeatures(FlatConfig, keras.Layer):
+    """The encoder of a model fitted on vectors made elsewhere."""
+
+    def __init__(self, width: int, root: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.width = width
+        self.root = root
+
+    def call(self, vectors: tf.Tensor) -> Features:
+        return {"pooled": tf.sqrt(tf.nn.relu(vectors)) if self.root else vectors}
+
+
+@serializable
+class ImageEncoder(FlatConfig, keras.Model):
+    """A backbone with its preprocessing: pixels from 0 to 255 in, features out.
+
+    `branches` are separately tuned twins. Each adds its features under its own name, as "name_pooled".
+    """
+
+    def __init__(
+        self,
+        backbone: str,
+        blocks: Sequence[keras.Layer],
+        readout: keras.Layer,
+        size: int,
+        interpolation: str,
+        mean: Sequence[float],
+        deviation: Sequence[float],
+        crop: float = 1.0,
+        branches: Sequence["ImageEncoder"] = (),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.backbone = backbone
+        self.blocks = list(blocks)
+        self.readout = readout
+        self.size = size
+        self.interpolation = interpolation
+        self.mean = tuple(mean)
+        self.deviation = tuple(deviation)
+        self.crop = crop
+        self.branches = list(branches)
+        self._shapes: list[Shape] = [(None, size, size, 3)]
+        for layer in (*self.blocks, readout):
+            if not layer.built:
+                layer.build(self._shapes[-1])
+            if layer is not readout:
+                self._shapes.append(layer.compute_output_shape(self._shapes[-1]))
+        self.built = True
+
+    def output_shapes(self, stop: int | None = None) -> dict[str, Shape]:
+        """The shape of each kind of feature of one image or, given `stop`, of the "input" of that block."""
+        if stop is not None:
+            return {"input": tuple(self._shapes[stop][1:])}
+        features = self.readout(tf.zeros((1, *self._shapes[-1][1:])))
+        prefixes = ["", *(f"{branch.name}_" for branch in self.branches)]
+        return {prefix + kind: tuple(x.shape[1:]) for prefix in prefixes for kind, x in features.items()}
+
+    def decode(self, contents: tf.Tensor) -> tf.Tensor:
+        """One encoded file to the uint8 pixels that `call` takes."""
+        return decoding.decode(contents, self.size, self.interpolation, self.crop)
+
+    def resize(self, pixels: tf.Tensor) -> tf.Tensor:
+        return decoding.resize(pixels, self.size, self.interpolation, self.crop)
+
+    def call(self, pixels: tf.Tensor, training: bool = False) -> Features:
+        return self.run_from(0, pixels, training)
+
+    def run_until(self, stop: int, pixels: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """The input of block `stop`."""
+        return self._run(0, stop, pixels, training)
+
+    def run_from(self, start: int, inputs: tf.Tensor, training: bool = False) -> Features:
+        """Features from the input of block `start`; block 0 takes pixels."""
+        features = dict(self.readout(self._run(start, len(self.blocks), inputs, training)))
+        for branch in self.branches:
+            own = branch.run_from(start, inputs, training)
+            features |= {f"{branch.name}_{kind}": values for kind, values in own.items()}
+        return features
+
+    def _run(self, start: int, stop: int, values: tf.Tensor, training: bool) -> tf.Tensor:
+        values = tf.cast(values, "float32")
+        if start == 0:
+            values = (values - 255 * np.float32(self.mean)) * (1 / (255 * np.float32(self.deviation)))
+        for index in range(start, stop):
+            values = self.blocks[index](values, training=training)
+        return tf.cast(values, "float32")
+
+    def copy(self, policy: str = "float32", name: str | None = None) -> "ImageEncoder":
+        """A twin with weights of its own, whose blocks compute under a Keras dtype policy."""
+        config = {**self.get_config(), "name": name or self.name}
+        for block in config["blocks"]:
+            block["config"]["dtype"] = policy
+        twin = ImageEncoder.from_config(config)
+        twin.set_weights(self.get_weights())
+        return twin
+
+    def with_branches(self, branches: Sequence["ImageEncoder"]) -> "ImageEncoder":
+        preprocessing = (self.size, self.interpolation, self.mean, self.deviation, self.crop)
+        return ImageEncoder(self.backbone, self.blocks, self.readout, *preprocessing, branches)
+
+    def identity(self, stop: int | None = None) -> dict[str, Any]:
+        """Everything about this encoder that changes its features, or the input of block `stop`."""
+        weights = hashlib.sha256()
+        for layer in [self] if stop is None else self.blocks[:stop]:
+            for weight in layer.get_weights():
+                weights.update(np.ascontiguousarray(weight).data)
+        preprocessing = ("backbone", "size", "interpolation", "mean", "deviation", "crop")
+        return {
+            **{name: getattr(self, name) for name in preprocessing},
+            "weights": weights.hexdigest(),
+            "decoder": decoding.VERSION,
+            "layer": [self.readout.grid, self.readout.root] if stop is None else stop,
+        }
+
+
+Encoder = ImageEncoder | ReadyFeatures

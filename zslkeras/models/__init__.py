@@ -1,0 +1,9 @@
+"""Keras models on features. They touch no files and print nothing."""
+
+from zslkeras.models.ensemble import Ensemble
+from zslkeras.models.id3m import ID3M
+from zslkeras.models.prototypes import Prototypes
+from zslkeras.models.scorer import ClassNormaliser, Scorer
+from zslkeras.models.setnet import SetNet
+
+__all__ = ["ID3M", "ClassNormaliser", "Ensemble", "Prototypes", "Scorer", "SetNet"]

@@ -1,0 +1,106 @@
+"""Closed-form prototypes: kernel ridge regression from class vectors to class means."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import tensorflow as tf
+
+from zslkeras.keras_support import fixed_weight, serializable
+from zslkeras.models.head import Inputs, pooled_features, unit
+from zslkeras.models.scorer import ClassNormaliser, Scorer
+from zslkeras.models.statistics import ClassStatistics, Whitening
+
+
+@serializable
+class Prototypes(Scorer):
+    """Scores an image by its cosine to each class's prototype, in a whitened feature space.
+
+    Args:
+        class_vectors: a row for each seen class.
+        feature_width: the length of a pooled feature vector.
+        kernel_width: `w` in the kernel `exp((cosine - 1) / w)` between class vectors.
+        ridge: the regression's penalty.
+        hub: how much a predicted prototype is marked down for lying near a seen one.
+        prior: how many images a seen class's predicted prototype counts for, beside its real ones.
+    """
+
+    def __init__(
+        self,
+        class_vectors: np.ndarray,
+        feature_width: int,
+        kernel_width: float = 3.0,
+        ridge: float = 0.03,
+        hub: float = 0.2,
+        prior: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(class_vectors, **kwargs)
+        self.feature_width = feature_width
+        self.kernel_width = kernel_width
+        self.ridge = ridge
+        self.hub = hub
+        self.prior = prior
+        classes, values = np.shape(class_vectors)
+        self.normaliser = ClassNormaliser(values)
+        self.whitening = Whitening(feature_width, classes)
+        self.counts = fixed_weight(self, np.ones(classes))
+        self.coefficients = fixed_weight(self, np.zeros((classes, feature_width)))
+        self.left_out = fixed_weight(self, np.zeros((classes, feature_width)))
+        self.usual_nearness = fixed_weight(self, 0)
+        self.build()
+
+    def adapt(self, statistics: ClassStatistics, shrinkage: float = 0.5, evenness: float = 0.25) -> None:
+        """Fit the model."""
+        self.normaliser.adapt(self.class_vectors, evenness)
+        self.whitening.adapt(statistics, shrinkage)
+        self.counts.assign(statistics.counts)
+        self._regress()
+
+    def _regress(self) -> None:
+        means = self.whitening.means.numpy()
+        kernel = self._kernel(self.class_vectors).numpy().astype("float64")
+        kernel[np.diag_indices_from(kernel)] += self.ridge
+        inverse = scipy.linalg.inv(kernel, overwrite_a=True, check_finite=False).astype("float32")
+        coefficients = inverse @ means
+        # Each seen class as the others would predict it, which is how an unseen class is predicted.
+        left_out = unit(means - coefficients / np.diag(inverse)[:, None]).numpy()
+        nearness = left_out @ means.T
+        np.fill_diagonal(nearness, -1)
+        self.coefficients.assign(coefficients)
+        self.left_out.assign(left_out)
+        self.usual_nearness.assign(nearness.max(axis=1).mean())
+
+    def _kernel(self, vectors: tf.Tensor) -> tf.Tensor:
+        cosines = tf.matmul(self.normaliser(vectors), self.normaliser(self.class_vectors), transpose_b=True)
+        return tf.exp((cosines - 1) / self.kernel_width)
+
+    def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
+        # The constant last value meets each class's hub correction.
+        return tf.pad(self.whitening(pooled_features(inputs)), [[0, 0], [0, 1]], constant_values=1)
+
+    def embed_classes(self, vectors: tf.Tensor) -> tf.Tensor:
+        prototypes = unit(tf.matmul(self._kernel(vectors), self.coefficients))
+        nearness = tf.reduce_max(tf.matmul(prototypes, self.whitening.means, transpose_b=True), 1, True)
+        return tf.concat([prototypes, self.hub * (self.usual_nearness - nearness)], axis=1)
+
+    def embed_seen_classes(self) -> tf.Tensor:
+        trust = (self.counts / (self.counts + self.prior))[:, None]
+        return tf.pad(unit(trust * self.whitening.means + (1 - trust) * self.left_out), [[0, 0], [0, 1]])
+
+    def refine_classes(self, embeddings: tf.Tensor, image_means: tf.Tensor, photos: tf.Tensor) -> tf.Tensor:
+        return super().refine_classes(embeddings, tf.pad(image_means[:, :-1], [[0, 0], [0, 1]]), photos)
+
+    def choices(self) -> dict[str, tuple[float, ...]]:
+        return {
+            "prototypes.ridge": (0.03, 0.006, 0.15),
+            "prototypes.hub": (0.2, 0.0, 0.35),
+            "prototypes.prior": (0.0, 1.0, 3.0, 8.0),
+        }
+
+    def choose(self, chosen: dict[str, float]) -> None:
+        self.hub = chosen.get("prototypes.hub", self.hub)
+        self.prior = chosen.get("prototypes.prior", self.prior)
+        if (ridge := chosen.get("prototypes.ridge", self.ridge)) != self.ridge:
+            self.ridge = ridge
+            self._regress()

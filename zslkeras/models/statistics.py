@@ -1,0 +1,75 @@
+"""Class means and within-class covariance in one pass, and the whitening they give."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import scipy.linalg
+import tensorflow as tf
+
+from zslkeras.keras_support import FlatConfig, fixed_weight, serializable
+from zslkeras.models.head import unit
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStatistics:
+    """Of feature vectors scaled to unit length."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    scatter: np.ndarray
+    """The sum over images of the outer product of their distance from their class's mean."""
+
+    @classmethod
+    def gather(cls, batches: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> "ClassStatistics":
+        counts, origin = np.zeros(classes), None
+        sums: Any = 0.0
+        products: Any = 0.0
+        for vectors, labels in batches:
+            vectors = unit(tf.cast(vectors, "float32"))
+            # Sums of squares lose their precision unless the vectors are roughly centred.
+            origin = tf.reduce_mean(vectors, axis=0) if origin is None else origin
+            vectors -= origin
+            counts += np.bincount(labels, minlength=classes)
+            sums += tf.math.unsorted_segment_sum(vectors, labels, classes).numpy().astype("float64")
+            products += tf.matmul(vectors, vectors, transpose_a=True).numpy().astype("float64")
+        means = sums / np.maximum(counts, 1)[:, None]
+        return cls(counts, means + np.asarray(origin), products - sums.T @ means)
+
+    def whitener(self, shrinkage: float) -> np.ndarray:
+        """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images."""
+        width = len(self.scatter)
+        freedom = self.counts.sum() - len(self.counts)
+        variance = np.trace(self.scatter) / width
+        if freedom < 1 or variance < 1e-6 * freedom / width:
+            return np.eye(width)
+        weight = (1 - shrinkage) * freedom / (freedom + width / 4)
+        covariance = weight * self.scatter / variance + (1 - weight) * np.eye(width)
+        upper = scipy.linalg.cholesky(covariance.astype("float32"), check_finite=False)
+        return scipy.linalg.lapack.strtri(upper)[0]
+
+
+@serializable
+class Whitening(FlatConfig, keras.Layer):
+    """Feature vectors to unit vectors in a space where classes are round. It also keeps the class means."""
+
+    def __init__(self, width: int, classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.width = width
+        self.classes = classes
+        self.centre = fixed_weight(self, np.zeros(width))
+        self.matrix = fixed_weight(self, np.zeros((width, width)))
+        self.means = fixed_weight(self, np.zeros((classes, width)))
+
+    def adapt(self, statistics: ClassStatistics, shrinkage: float) -> None:
+        self.centre.assign(statistics.means.mean(axis=0))
+        self.matrix.assign(statistics.whitener(shrinkage))
+        self.means.assign(self._whiten(statistics.means.astype("float32")))
+
+    def call(self, vectors: tf.Tensor) -> tf.Tensor:
+        return self._whiten(unit(vectors))
+
+    def _whiten(self, vectors: tf.Tensor) -> tf.Tensor:
+        return unit(tf.matmul(tf.subtract(vectors, self.centre), self.matrix))

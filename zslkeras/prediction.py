@@ -1,0 +1,63 @@
+"""What goes into `predict`, and what comes out."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+
+from zslkeras.data.images import find_images
+from zslkeras.data.task import Image
+from zslkeras.errors import InputError
+
+Picture = str | Path | bytes | np.ndarray | PIL.Image.Image
+"""A file or folder, a file's contents, or pixels: uint8 `[height, width, 3]`, or a Pillow image."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: str | None
+    """The file's path, if it had one."""
+    classes: list[str] = field(default_factory=list)
+    """Best first."""
+    probabilities: list[float] = field(default_factory=list)
+    p_unseen: float | None = None
+    """The probability on all unseen classes together."""
+    unknown: bool | None = None
+    """Whether the picture is like no class in the table."""
+    error: str | None = None
+    """Why the image could not be read, in which case there are no classes."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "error" or value}
+
+
+def as_images(pictures: Picture | Iterable[Picture]) -> list[Image]:
+    """Expand folders, and encode pixels without loss, so that all go through the same decoder."""
+    is_batch = isinstance(pictures, np.ndarray) and pictures.ndim == 4
+    listed: Any = [pictures] if isinstance(pictures, Picture) and not is_batch else pictures
+    images: list[Image] = []
+    for picture in listed:
+        if isinstance(picture, str | Path):
+            images += find_images([Path(picture).expanduser()])
+        else:
+            images.append(picture if isinstance(picture, bytes) else _png(picture))
+    return images
+
+
+def _png(picture: np.ndarray | PIL.Image.Image) -> bytes:
+    if not isinstance(picture, PIL.Image.Image):
+        pixels = np.asarray(picture)
+        if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
+            raise InputError(
+                f"Pixels must be uint8 [height, width, 3]. Received: {pixels.dtype} {pixels.shape}."
+            )
+        picture = PIL.Image.fromarray(pixels)
+    upright, encoded = PIL.ImageOps.exif_transpose(picture), io.BytesIO()
+    upright = upright if upright.mode.startswith("I;16") else upright.convert("RGBA")
+    upright.save(encoded, "PNG", compress_level=1)
+    return encoded.getvalue()

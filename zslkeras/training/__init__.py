@@ -1,0 +1,1 @@
+"""Settings, and the protocol that chooses on held-out classes and then refits."""

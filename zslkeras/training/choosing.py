@@ -1,0 +1,119 @@
+"""Choosing settings and the calibration on fitted validation folds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.evaluation import metrics
+from zslkeras.evaluation.calibration import Calibration, calibrate, choose_gate
+from zslkeras.evaluation.evidence import Evidence
+from zslkeras.training.fitting import FittedFold
+from zslkeras.training.folds import TrainingSet
+from zslkeras.training.settings import Settings
+
+Chosen = dict[str, float]
+
+_BATCH_SIZE = 2048
+# A value displaces the default if it gains this many points, over the root of the number of held-out classes.
+_CONVINCING_GAIN = 1.5
+
+
+@dataclass(frozen=True)
+class Choice:
+    chosen: Chosen
+    """The values of the scorer's `choices`."""
+    calibration: Calibration
+    validation: dict[str, Any]
+    """Figures and intervals, each row scored with what was chosen without it."""
+
+
+class _Trials:
+    """The folds' evidence under any values of the scorer's choices. Images are embedded once."""
+
+    def __init__(self, folds: Sequence[FittedFold], data: TrainingSet) -> None:
+        self._folds, self._data = folds, data
+        self._observed = [f.features.take(f.fold.scored).only(f.heads.reads).gathered(f.heads) for f in folds]
+        self._known: dict[tuple[Any, ...], Evidence] = {}
+
+    def evidence(self, chosen: Chosen) -> Evidence:
+        key = tuple(sorted(chosen.items()))
+        if key not in self._known:
+            self._known[key] = Evidence.pool(self._of_fold(i, chosen) for i in range(len(self._folds)))
+        return self._known[key]
+
+    def _of_fold(self, index: int, chosen: Chosen) -> Evidence:
+        fold, heads = self._folds[index].fold, self._folds[index].heads
+        heads.scorer.choose(chosen)
+        active = fold.seen | fold.unseen
+        classes = heads.embed_table(self._data.vectors[active], fold.seen[active])
+        labels = (np.cumsum(active) - 1)[self._data.labels[fold.scored]]
+        batches = []
+        for start in range(0, len(labels), _BATCH_SIZE):
+            rows = slice(start, start + _BATCH_SIZE)
+            observed = {name: values[rows] for name, values in self._observed[index].items()}
+            scores = tf.matmul(observed["embedding"], classes, transpose_b=True).numpy()
+            batches.append(Evidence.of(scores, fold.seen[active], labels[rows], observed))
+        return Evidence.join(batches)
+
+
+def choose(folds: Sequence[FittedFold], data: TrainingSet, settings: Settings) -> Choice:
+    for fitted in folds:
+        fitted.set_fnr(settings.id3m.fnr)
+    candidates = {
+        key: values if (fixed := settings.value(key)) == "auto" else (fixed,)
+        for key, values in folds[0].heads.scorer.choices().items()
+    }
+    trials = _Trials(folds, data)
+    defaults = {key: values[0] for key, values in candidates.items()}
+    parts = _parts(folds, trials.evidence(defaults))
+
+    scored, margins = [], []
+    for part in np.unique(parts):
+        evidence = trials.evidence(_best(trials, candidates, parts != part))
+        scored.append(evidence.take(parts == part))
+        margins.append(choose_gate(evidence.take(parts != part), settings.gate).margin_of(scored[-1]))
+    pooled, margin = Evidence.join(scored), np.concatenate(margins)
+    held_out = int(folds[0].fold.unseen.sum())
+    validation = {
+        **metrics.accuracies(pooled, margin),
+        "intervals": metrics.intervals(pooled, margin),
+        "folds": len(folds),
+        "classes_held_out": held_out,
+    }
+
+    chosen = _best(trials, candidates, parts >= 0)
+    in_use, in_folds = (~data.seen).sum() / data.seen.sum(), held_out / folds[0].fold.seen.sum()
+    return Choice(
+        chosen, calibrate(trials.evidence(chosen), settings.gate, in_use / in_folds or 1), validation
+    )
+
+
+def _parts(folds: Sequence[FittedFold], evidence: Evidence) -> np.ndarray:
+    """For each row, the part it is scored with: its fold or, if there is just one, its half of the classes."""
+    if len(folds) > 1:
+        return np.repeat(np.arange(len(folds)), [len(fitted.fold.scored) for fitted in folds])
+    parts = np.zeros(len(evidence), int)
+    for side in (evidence.from_seen, ~evidence.from_seen):
+        parts[side] = np.unique(evidence.labels[side], return_inverse=True)[1] % 2
+    return parts
+
+
+def _best(trials: _Trials, candidates: dict[str, tuple[float, ...]], rows: np.ndarray) -> Chosen:
+    """Vary each setting with the others at their defaults, and keep what does clearly better on `rows`."""
+    defaults = {key: values[0] for key, values in candidates.items()}
+    base = trials.evidence(defaults).take(rows)
+    handicap = _CONVINCING_GAIN / math.sqrt(len(np.unique(base.labels[~base.from_seen])))
+
+    def merit(key: str, value: float) -> float:
+        evidence = trials.evidence({**defaults, key: value}).take(rows)
+        area = metrics.ausuc(evidence, evidence.lead)
+        figure = 100 * evidence.weights @ evidence.right if area is None else area
+        return figure - handicap * (value != defaults[key])
+
+    return {
+        key: values[np.argmax([merit(key, value) for value in values])] for key, values in candidates.items()
+    }

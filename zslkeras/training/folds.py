@@ -1,0 +1,81 @@
+"""The training data, and the ways it is divided. Test rows never enter this module or those that use it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslkeras.data.splits import hold_out_rows
+from zslkeras.data.task import Task
+from zslkeras.training.settings import ValidationSettings
+
+# Enough stand-ins for unseen classes to choose a bias on; more folds would only cost time.
+_ENOUGH_CLASSES = 60
+_MOST_AUTO_FOLDS = 4
+_MOST_SCORED_ROWS = 12_000
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """A task's training rows, renumbered from 0, and its class vectors."""
+
+    labels: np.ndarray
+    groups: np.ndarray | None
+    vectors: np.ndarray
+    seen: np.ndarray
+    validation_classes: np.ndarray
+
+    @classmethod
+    def of(cls, task: Task) -> "TrainingSet":
+        return cls(
+            task.labels[task.train],
+            None if task.groups is None else task.groups[task.train],
+            task.classes.vectors,
+            task.seen,
+            np.zeros(0, np.int64) if task.validation_classes is None else task.validation_classes,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    seen: np.ndarray
+    """Masks over the class table. In validation, the real unseen classes are in neither."""
+    unseen: np.ndarray
+    kept: np.ndarray
+    """Rows to train on."""
+    held: np.ndarray
+    """Other rows of the seen classes."""
+    scored: np.ndarray
+    """Rows to validate on: held rows, and rows of the classes that stand in for unseen ones."""
+
+
+def final_fold(data: TrainingSet, settings: ValidationSettings, seed: int) -> Fold:
+    rng = np.random.default_rng([seed, 1])
+    kept, held = hold_out_rows(
+        np.arange(len(data.labels)), data.labels, data.groups, settings.image_share, rng
+    )
+    return Fold(data.seen, ~data.seen, kept, held, held[:0])
+
+
+def validation_folds(data: TrainingSet, settings: ValidationSettings, seed: int, costly: bool) -> list[Fold]:
+    """Folds that each hold out other classes, a benchmark's own validation classes first."""
+    rng = np.random.default_rng([seed, 0])
+    order = rng.permutation(np.flatnonzero(data.seen))
+    order = order[np.argsort(~np.isin(order, data.validation_classes), kind="stable")]
+    size = min(max(2, round(settings.class_share * len(order))), len(order) - 2)
+    count = settings.folds
+    if count == "auto":
+        count = 1 if costly else min(max(2, math.ceil(_ENOUGH_CLASSES / size)), _MOST_AUTO_FOLDS)
+    folds = []
+    # A single fold is scored in two halves, which takes two held-out classes.
+    for index in range(max(count, 3 - size)):
+        if index and index * size % len(order) < size:
+            order = rng.permutation(order)
+        unseen = np.isin(np.arange(len(data.seen)), np.roll(order, -index * size)[:size])
+        seen = data.seen & ~unseen
+        rows = np.flatnonzero(seen[data.labels])
+        kept, held = hold_out_rows(rows, data.labels, data.groups, settings.image_share, rng)
+        sides = (held, np.flatnonzero(unseen[data.labels]))
+        scored = np.concatenate([rng.permutation(side)[: _MOST_SCORED_ROWS // 2] for side in sides])
+        folds.append(Fold(seen, unseen, kept, held, np.sort(scored)))
+    return folds

@@ -1,0 +1,32 @@
+"""How each built-in method is fitted on a stage."""
+
+from zslkeras.models import Ensemble, Prototypes, SetNet
+from zslkeras.training.settings import Schedule, SetNetSettings
+from zslkeras.training.stage import Stage
+
+
+def new_setnet(stage: Stage, feature_width: int, has_map: bool) -> SetNet:
+    own = set(SetNetSettings.model_fields) - set(Schedule.model_fields) - {"twin"}
+    arguments = stage.settings.setnet.model_dump(include=own) | ({} if has_map else {"maps": 0})
+    return SetNet(stage.seen_vectors, feature_width, **arguments)
+
+
+def fit_setnet(stage: Stage, name: str = "setnet") -> SetNet:
+    if stage.tuned_setnet is not None:
+        return stage.tuned_setnet
+    model = new_setnet(stage, stage.feature_width, "map" in stage.features)
+    if model.cosine:
+        model.adapt(stage.sample())
+    stage.train(model, stage.settings.setnet, name)
+    return model
+
+
+def fit_prototypes(stage: Stage) -> Prototypes:
+    settings = stage.settings.prototypes
+    model = Prototypes(stage.seen_vectors, stage.feature_width, settings.kernel_width)
+    model.adapt(stage.statistics, settings.shrinkage, settings.evenness)
+    return model
+
+
+def fit_ensemble(stage: Stage) -> Ensemble:
+    return Ensemble(fit_setnet(stage), fit_prototypes(stage))

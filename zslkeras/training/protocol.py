@@ -1,0 +1,64 @@
+"""Hold out classes, choose on them, refit on all seen classes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from zslkeras.data.task import ClassTable
+from zslkeras.errors import DivergedError
+from zslkeras.network import ZeroShotNetwork
+from zslkeras.training.choosing import Choice, choose
+from zslkeras.training.fitting import FittedFold, fit_fold
+from zslkeras.training.folds import Fold, TrainingSet, final_fold, validation_folds
+from zslkeras.training.settings import Settings
+from zslkeras.training.sources import FeatureSource
+from zslkeras.training.thawing import end_to_end_steps
+from zslkeras.training.trainer import Trainer
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """One fit. It is handed training rows alone, so nothing it chooses can depend on a test row."""
+
+    source: FeatureSource
+    data: TrainingSet
+    settings: Settings
+    trainer: Trainer
+
+    def folds(self) -> list[Fold]:
+        costly = self.source.start is not None
+        return validation_folds(self.data, self.settings.validation, self.settings.seed, costly)
+
+    def fit_validation_folds(self) -> list[FittedFold]:
+        folds = self.folds()
+        return [
+            self._fit(fold, f"validation-{i + 1}", f"Validation {i + 1}/{len(folds)}", i + 1, folds[i + 1 :])
+            for i, fold in enumerate(folds)
+        ]
+
+    def choose(self, folds: list[FittedFold]) -> Choice:
+        return choose(folds, self.data, self.settings)
+
+    def refit(self, choice: Choice, classes: ClassTable, provenance: dict[str, Any]) -> ZeroShotNetwork:
+        fitted = self._fit(self._final_fold(), "final", "Final fit", 0, None)
+        fitted.heads.scorer.choose(choice.chosen)
+        embeddings = fitted.heads.embed_table(self.data.vectors, self.data.seen)
+        provenance = {**provenance, "trained_from_block": self.source.start}
+        network = ZeroShotNetwork.assemble(
+            fitted.encoder, fitted.heads, classes, self.data.seen, embeddings, choice.calibration, provenance
+        )
+        if not all(np.isfinite(weight).all() for weight in (embeddings, *fitted.heads.get_weights())):
+            raise DivergedError("The fit gave weights that are not finite, so no model was saved.")
+        return network
+
+    def _final_fold(self) -> Fold:
+        return final_fold(self.data, self.settings.validation, self.settings.seed)
+
+    def _fit(self, fold: Fold, folder: str, title: str, number: int, later: list[Fold] | None) -> FittedFold:
+        """`later` lists the validation folds still to come; it is None for the final fit."""
+        remaining = [fold] if later is None else [fold, *later, self._final_fold()]
+        steps_left = sum(end_to_end_steps(self.settings, len(each.kept)) for each in remaining)
+        seed = int(np.random.default_rng([self.settings.seed, number]).integers(2**31))
+        trainer = replace(self.trainer.within(folder, title), seed=seed)
+        return fit_fold(self.source, self.data, fold, self.settings, trainer, steps_left)

@@ -1,0 +1,75 @@
+"""Where a fit's features come from: a frozen backbone, a backbone that trains, or a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslkeras.data.task import Task
+from zslkeras.errors import InputError
+from zslkeras.features.backbones import build_encoder
+from zslkeras.features.encoder import Encoder, ImageEncoder, ReadyFeatures
+from zslkeras.features.extraction import WIDE_VIEW, extract, task_features
+from zslkeras.features.registry import READY_FEATURES, find_backbone
+from zslkeras.features.rows import FeatureRows
+from zslkeras.progress import Progress
+from zslkeras.training.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSource:
+    encoder: Encoder
+    rows: FeatureRows
+    """For each training row: its features or, if the backbone trains, the "input" of block `start`."""
+    start: int | None = None
+    views: Sequence[FeatureRows] = ()
+    """The forms of `rows` that a backbone is trained on."""
+
+
+def encoder_for(settings: Settings) -> ImageEncoder:
+    if settings.backbone == READY_FEATURES:
+        raise InputError("--backbone xlsa17 names a benchmark's ready features, and this data has images.")
+    features = settings.features
+    size = None if features.size == "auto" else features.size
+    backbone = find_backbone(settings.backbone)
+    return build_encoder(backbone, size=size, grid=features.grid, crop=features.crop, root=features.root)
+
+
+def trains_backbone(settings: Settings) -> bool:
+    return settings.finetune or settings.backbone == "tiny"
+
+
+def prepare_source(task: Task, settings: Settings, progress: Progress) -> FeatureSource:
+    """Put the training rows, and only those, through whatever is frozen."""
+    precision = settings.features.precision
+    if task.features is not None:
+        if settings.finetune:
+            raise InputError("Fine-tuning needs images, and this data has only ready features.")
+        lowest = min(
+            task.features[rows].min() for rows in np.array_split(task.train, len(task.train) // 4096 + 1)
+        )
+        ready = ReadyFeatures(task.features.shape[1], root=bool(settings.features.root and lowest >= 0))
+        return FeatureSource(ready, task_features(ready, task, task.train, precision, progress))
+    encoder = encoder_for(settings)
+    if not trains_backbone(settings):
+        return FeatureSource(encoder, task_features(encoder, task, task.train, precision, progress))
+
+    assert task.images is not None
+    images, thaw = [task.images[row] for row in task.train], settings.thaw
+    start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
+    if start == 0:
+        views = [WIDE_VIEW if encoder.crop < 1 else 0]
+    else:
+        views = list(range(thaw.views)) if thaw.mirror else list(range(0, 2 * thaw.views, 2))
+    cached = {
+        view: extract(encoder, images, precision, progress, start, view) for view in sorted({0, *views})
+    }
+    return FeatureSource(encoder, cached[0], start, [cached[view] for view in views])
+
+
+def plain_features(task: Task, settings: Settings, progress: Progress) -> np.ndarray:
+    """The pooled vector of each row in the split, as other tools know them: with no square root taken."""
+    encoder, rows = encoder_for(settings), np.union1d(task.train, task.test)
+    cached = task_features(encoder, task, rows, settings.features.precision, progress)
+    pooled = cached.only(["pooled"]).batch(slice(None))["pooled"].astype("float32")
+    return pooled**2 if encoder.readout.root else pooled

@@ -1,0 +1,146 @@
+"""Running Keras's `fit` for any model of a stage, with progress, logs and checkpoints."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.features.rows import FeatureRows
+from zslkeras.models.head import Head
+from zslkeras.progress import Forecast, Progress
+from zslkeras.training.callbacks import Checkpoint, EpochLog, ShowSteps, StopOnDivergence
+from zslkeras.training.settings import Schedule
+
+_WARM_UP_SHARE = 0.15
+
+
+def distribution_strategy() -> tf.distribute.Strategy:
+    """The strategy whose scope the caller is in; failing that, one over all GPUs if there are several."""
+    if not tf.distribute.has_strategy() and len(tf.config.list_logical_devices("GPU")) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.get_strategy()
+
+
+def steps_per_epoch(rows: int, schedule: Schedule) -> int:
+    return max(math.ceil(rows / schedule.batch_size), math.ceil(schedule.least_steps / schedule.epochs))
+
+
+def build_optimizer(schedule: Schedule, rows: int, rate: float | None = None) -> keras.Optimizer:
+    learning_rate: Any = rate or schedule.rate
+    if schedule.one_cycle:
+        steps = schedule.epochs * steps_per_epoch(rows, schedule)
+        warm_up = math.ceil(_WARM_UP_SHARE * steps)
+        learning_rate = keras.optimizers.schedules.CosineDecay(
+            learning_rate / 25, max(steps - warm_up, 1), warmup_target=learning_rate, warmup_steps=warm_up
+        )
+    if schedule.optimizer == "sgd":
+        return keras.optimizers.SGD(learning_rate, momentum=0.9, weight_decay=schedule.decay)
+    return keras.optimizers.AdamW(learning_rate, weight_decay=schedule.decay)
+
+
+def batches(
+    views: Sequence[FeatureRows], labels: np.ndarray, size: int, seed: int, skip: int = 0
+) -> tf.data.Dataset:
+    """Endless shuffled batches of one size, each from a random one of `views`, less the first `skip`."""
+
+    def orders() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        rng, waiting = np.random.default_rng(seed), np.empty(0, np.int64)
+        while True:
+            while len(waiting) < size:
+                waiting = np.concatenate([waiting, rng.permutation(len(labels))])
+            yield waiting[:size], rng.integers(len(views), size=size)
+            waiting = waiting[size:]
+
+    def generate() -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
+        for rows, view_of in islice(orders(), skip, None):
+            parts = [view.batch(rows[view_of == i]) for i, view in enumerate(views)]
+            batch = (
+                parts[0] if len(parts) == 1 else {k: np.concatenate([p[k] for p in parts]) for k in parts[0]}
+            )
+            yield batch, labels[rows[np.argsort(view_of, kind="stable")]]
+
+    specs = {
+        name: tf.TensorSpec((size, *x.shape[1:]), x.dtype) for name, x in views[0].batch(slice(0)).items()
+    }
+    signature = (specs, tf.TensorSpec((size,), labels.dtype))
+    return tf.data.Dataset.from_generator(generate, output_signature=signature).prefetch(2)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Trains the models of one stage."""
+
+    seed: int = 0
+    title: str = "Training"
+    progress: Progress = field(default_factory=Progress)
+    logs: Path | None = None
+    checkpoints: Path | None = None
+    validate: Callable[[Head], dict[str, float]] | None = None
+    """Figures on held-out rows, logged after each epoch. Nothing is chosen by them."""
+
+    def within(self, folder: str, title: str) -> "Trainer":
+        logs, checkpoints = (parent and parent / folder for parent in (self.logs, self.checkpoints))
+        return replace(self, title=title, logs=logs, checkpoints=checkpoints)
+
+    def train(
+        self, model: Head, features: FeatureRows, labels: np.ndarray, schedule: Schedule, name: str
+    ) -> None:
+        model.compile(build_optimizer(schedule, len(labels)))
+        self.fit(
+            model,
+            [features],
+            labels,
+            schedule.batch_size,
+            steps_per_epoch(len(labels), schedule),
+            schedule.epochs,
+            name,
+        )
+
+    def fit(
+        self,
+        model: Head,
+        views: Sequence[FeatureRows],
+        labels: np.ndarray,
+        batch_size: int,
+        steps: int,
+        epochs: int,
+        name: str,
+        whole_run_steps: float | None = None,
+    ) -> None:
+        """Fit a compiled model for `epochs` of `steps` batches, going on from its checkpoint if it has one.
+
+        `whole_run_steps` is how many such steps are left in the run, for the estimate of its time.
+        """
+        callbacks: list[keras.callbacks.Callback] = [StopOnDivergence(name)]
+        if self.logs:
+            callbacks.append(EpochLog(self.logs / name, self.validate))
+        done = 0
+        if self.checkpoints:
+            checkpoint = Checkpoint(self.checkpoints / f"{name}.npz")
+            callbacks.append(checkpoint)
+            if done := checkpoint.restore(model):
+                self.progress.note(f"{self.title}, {name}: resuming after epoch {done} of {epochs}.")
+        if done >= epochs:
+            return
+        job, left = f"{self.title}, {name}", (epochs - done) * steps
+        forecast = Forecast(
+            self.progress, "The rest of training" if whole_run_steps else job, whole_run_steps or left
+        )
+        replicas = model.distribute_strategy.num_replicas_in_sync
+        size = replicas * math.ceil(min(batch_size, len(labels)) / replicas)
+        with self.progress.steps(job, left) as advance:
+            model.fit(
+                batches(views, labels, size, self.seed, skip=done * steps),
+                epochs=epochs,
+                initial_epoch=done,
+                steps_per_epoch=steps,
+                callbacks=[*callbacks, ShowSteps(advance, forecast.advance)],
+                shuffle=False,
+                verbose=0,
+            )
