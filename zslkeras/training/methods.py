@@ -1,7 +1,8 @@
 """How each built-in method is fitted on a stage."""
 
 from zslkeras.models import Ensemble, Prototypes, SetNet
-from zslkeras.training.settings import Schedule, SetNetSettings
+from zslkeras.training.sections import Schedule
+from zslkeras.training.settings import SetNetSettings
 from zslkeras.training.stage import Stage
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from zslkeras.training import tdcss_settings
+
 Overrides = dict[str, Any]
 
 _PAPER_SGD: Overrides = {"optimizer": "sgd", "one_cycle": False, "decay": 1e-4, "batch_size": 16}
@@ -41,6 +43,8 @@ _FROM_SCRATCH: Overrides = {
 def recipe_defaults(recipe: str, method: str | None, dataset: str | None) -> list[Overrides]:
     """`method` is None unless the user chose one."""
     quick_start = [{"backbone": "tiny"}] if dataset == "shapes" else []
+    if recipe == "paper" and method == "tdcss":
+        return [tdcss_settings.paper_defaults(dataset), *quick_start]
     if recipe == "paper":
         sun = [{"thaw": {"rate": 1e-3, "backbone_rate": 1e-3}}] if dataset == "sun" else []
         return [_SETNET_PAPER, *sun, *quick_start]

@@ -26,15 +26,16 @@ def register_method(name: str, fit: Callable[["Stage"], "Scorer"], description: 
     METHODS[name] = Method(fit, description)
 
 
-def _built_in(name: str, description: str) -> None:
+def _built_in(name: str, module: str, description: str) -> None:
     """The function is looked up at its first use, so that checking a name does not import TensorFlow."""
 
     def fit(stage: "Stage") -> "Scorer":
-        return getattr(importlib.import_module("zslkeras.training.methods"), f"fit_{name}")(stage)
+        return getattr(importlib.import_module(f"zslkeras.training.{module}"), f"fit_{name}")(stage)
 
     register_method(name, fit, description)
 
 
-_built_in("ensemble", "SetNet and prototypes together; the default")
-_built_in("setnet", "Attention maps kept diverse, each projected into class-vector space")
-_built_in("prototypes", "Closed-form regression from class vectors to class means; the quickest")
+_built_in("ensemble", "methods", "SetNet and prototypes together; the default")
+_built_in("setnet", "methods", "Attention maps kept diverse, each projected into class-vector space")
+_built_in("prototypes", "methods", "Closed-form regression from class vectors to class means; the quickest")
+_built_in("tdcss", "tdcss", "Disentangled features, with samples synthesised for unseen classes")

@@ -2,16 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-Auto = Literal["auto"]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-DropRate = Annotated[float, Field(ge=0, lt=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+from zslkeras.training.sections import Auto, DropRate, Fraction, Schedule, Section, Share
+from zslkeras.training.tdcss_settings import TDCSSSettings
 
 
 class FeatureSettings(Section):
@@ -34,18 +28,6 @@ class ValidationSettings(Section):
     )
     class_share: Share = Field(0.25, description="Seen classes held out in a fold")
     image_share: Share = Field(0.15, description="Images held out from the other classes")
-
-
-class Schedule(Section):
-    """How a model is trained by gradient steps."""
-
-    optimizer: Literal["adamw", "sgd"] = Field("adamw", description="SGD has momentum 0.9")
-    rate: PositiveFloat = Field(1e-3, description="Highest learning rate")
-    one_cycle: bool = Field(True, description="Warm the rate up, then let it fall along a cosine")
-    decay: NonNegativeFloat = Field(0.05, description="Weight decay")
-    batch_size: PositiveInt = Field(128, description="Images a step")
-    epochs: PositiveInt = Field(8, description="Passes over the training images")
-    least_steps: int = Field(120, ge=0, description="On little data, epochs are stretched to this many steps")
 
 
 class SetNetSettings(Schedule):
@@ -125,6 +107,7 @@ class Settings(Section):
     prototypes: PrototypeSettings = PrototypeSettings()
     ensemble: EnsembleSettings = EnsembleSettings()
     id3m: ID3MSettings = ID3MSettings()
+    tdcss: TDCSSSettings = TDCSSSettings()
     thaw: ThawSettings = ThawSettings()
     custom: dict[str, Any] = Field({}, description="For methods of your own")
 

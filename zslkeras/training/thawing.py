@@ -12,7 +12,8 @@ from zslkeras.models import ID3M, SetNet
 from zslkeras.models.end_to_end import EndToEnd
 from zslkeras.models.head import Head
 from zslkeras.training.methods import fit_setnet, new_setnet
-from zslkeras.training.settings import Schedule, Settings
+from zslkeras.training.sections import Schedule
+from zslkeras.training.settings import Settings
 from zslkeras.training.stage import Stage
 from zslkeras.training.trainer import build_optimizer, steps_per_epoch
 

@@ -15,7 +15,7 @@ from zslkeras.features.rows import FeatureRows
 from zslkeras.models.head import Head
 from zslkeras.progress import Forecast, Progress
 from zslkeras.training.callbacks import Checkpoint, EpochLog, ShowSteps, StopOnDivergence
-from zslkeras.training.settings import Schedule
+from zslkeras.training.sections import Schedule
 
 _WARM_UP_SHARE = 0.15
 
