@@ -1,0 +1,1 @@
+"""Speed and accuracy measurements. Run each from the checkout as `python -m benchmarks.NAME`."""
