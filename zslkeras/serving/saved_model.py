@@ -1,0 +1,32 @@
+"""Writing one version's files."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from zslkeras.errors import ZslError
+from zslkeras.network import ZeroShotNetwork
+from zslkeras.serving.class_vectors import value_names
+from zslkeras.serving.warmup import write_warmup
+
+
+def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: ZeroShotNetwork) -> None:
+    # Tracking the Keras model would store each weight twice, and those that no signature reads.
+    root = tf.Module()
+    root.weights = list(
+        {v.ref(): v for signature in signatures.values() for v in signature.variables}.values()
+    )
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    extra = folder / "assets.extra"
+    try:
+        tf.saved_model.save(root, str(folder), dict(signatures), options)
+        extra.mkdir()
+        write_warmup(extra / "tf_serving_warmup_requests", signatures)
+    except tf.errors.OpError as error:
+        raise ZslError(f"Cannot write the SavedModel: {error.message}") from error
+    table = network.class_table()
+    classes = {"classes": table.names, "seen": network.seen.tolist(), "class_vector": value_names(table)}
+    (extra / "classes.json").write_text(json.dumps(classes, ensure_ascii=False, indent=1), encoding="utf-8")

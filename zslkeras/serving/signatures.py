@@ -1,0 +1,126 @@
+"""What a SavedModel can be asked, built from the layers that Python predicts with."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from zslkeras.errors import InputError, unknown_choice
+from zslkeras.features.encoder import Features, ImageEncoder, ReadyFeatures
+from zslkeras.models.heads import NOVEL_BRANCH
+from zslkeras.models.scorer import Scorer
+from zslkeras.models.setnet import SetNet
+from zslkeras.network import Outputs, ZeroShotNetwork
+from zslkeras.serving import class_vectors
+from zslkeras.serving.graphs import Graph, finite, image_graphs, traced
+
+_TOP = 5
+_PRECISIONS = ("float32", "bfloat16")
+
+
+def build_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
+    if precision not in _PRECISIONS:
+        raise unknown_choice("precision for a SavedModel", precision, _PRECISIONS)
+    if isinstance(network.encoder, ImageEncoder):
+        return _image_signatures(network, precision)
+    if precision != "float32":
+        raise InputError(f"A model fitted on ready features has no backbone to run in {precision}.")
+    return _ready_signatures(network, network.encoder)
+
+
+def _ready_signatures(network: ZeroShotNetwork, encoder: ReadyFeatures) -> dict[str, Graph]:
+    source = tf.TensorSpec([None, encoder.width], "float32", "features")
+    encode = traced(lambda vectors: encoder(finite(vectors, "features")), source)
+    return _Answers(network, encode).signatures(source)
+
+
+def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
+    encoder = network.encoder if precision == "float32" else network.encoder.copy("mixed_bfloat16")
+    from_files, from_squares = image_graphs(encoder, network.heads.reads)
+    files = tf.TensorSpec([None], "string", "image_bytes")
+    pixels = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")
+    answers = _Answers(network, from_files)
+
+    def from_features(features: Features) -> Outputs:
+        return answers.best({kind: finite(values, kind) for kind, values in features.items()})
+
+    signatures = {
+        **answers.signatures(files),
+        "pixels": traced(lambda images: answers.best(from_squares(encoder.resize(images))), pixels),
+        "features": traced(from_features, answers.features),
+        "extract": traced(lambda images: from_files(images), files),
+    }
+    if _attending(network.heads.scorer):
+        signatures["attention"] = traced(answers.attention, files)
+    return signatures
+
+
+class _Answers:
+    """The signatures' bodies. `encode` turns a request's images, or ready vectors, into features."""
+
+    def __init__(self, network: ZeroShotNetwork, encode: Graph) -> None:
+        self.network = network
+        self.encode = encode
+        self.table = network.class_table()
+        self.features = {k: tf.TensorSpec(v.shape, name=k) for k, v in encode.structured_outputs.items()}
+        self.names = traced(lambda: tf.constant(self.table.names))
+        self.classify = traced(lambda features: network.classify(features), self.features)
+        self.best = traced(lambda features: self._top(self.classify(features), self.names()), self.features)
+
+    def signatures(self, source: tf.TensorSpec) -> dict[str, Graph]:
+        """Those that every model has."""
+        names = tf.TensorSpec([None], "string", "class_names")
+        width = len(class_vectors.value_names(self.table))
+        vectors = tf.TensorSpec([None, width], "float32", "class_vectors")
+        return {
+            "serving_default": traced(lambda inputs: self.best(self.encode(inputs)), source),
+            "scores": traced(self.scores, source),
+            "new_classes": traced(self.new_classes, source, names, vectors),
+        }
+
+    def scores(self, inputs: tf.Tensor) -> Outputs:
+        outputs = self.classify(self.encode(inputs))
+        return {
+            **{name: outputs[name] for name in ("scores", "probabilities", "p_unseen", "unknown")},
+            # Repeated for each image: the server's row format wants one first dimension on every output.
+            "classes": tf.tile(self.names()[None], [tf.shape(inputs)[0], 1]),
+        }
+
+    def new_classes(self, inputs: tf.Tensor, names: tf.Tensor, values: tf.Tensor) -> Outputs:
+        every_name = tf.concat([self.names(), names], axis=0)
+        tf.Assert(
+            tf.size(names) == tf.shape(values)[0], ["Give one of class_vectors for each of class_names."]
+        )
+        tf.Assert(
+            tf.size(tf.unique(every_name).y) == tf.size(every_name),
+            ["class_names must differ from each other and from the model's classes."],
+        )
+        vectors = finite(class_vectors.scaled(self.table, values), "class_vectors")
+        embeddings = self.network.heads.scorer.embed_classes(vectors)
+        return self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
+
+    def attention(self, images: tf.Tensor) -> Outputs:
+        heads, features = self.network.heads, self.encode(images)
+        outputs = self.classify(features)
+        maps = _attending(heads.scorer).attention(features)
+        if heads.novel_scorer:
+            novel = _attending(heads.novel_scorer).attention(features[f"{NOVEL_BRANCH}_map"])
+            maps = tf.where(outputs["clearance"][:, None, None] < 0, novel, maps)
+        side = math.isqrt(maps.shape[2])
+        grids = tf.reshape(maps, (-1, maps.shape[1], side, side))
+        return {**self._top(outputs, self.names()), "attention": grids}
+
+    def _top(self, outputs: Outputs, names: tf.Tensor) -> Outputs:
+        order = tf.math.top_k(outputs["logits"], tf.minimum(_TOP, tf.shape(names)[0])).indices
+        return {
+            "classes": tf.gather(names, order),
+            "probabilities": tf.gather(outputs["probabilities"], order, batch_dims=1),
+            "p_unseen": outputs["p_unseen"],
+            "unknown": outputs["unknown"],
+        }
+
+
+def _attending(scorer: Scorer) -> Any:
+    """The SetNet with attention maps that `scorer` is or holds, if any."""
+    trained = getattr(scorer, "trained", scorer)
+    return trained if isinstance(trained, SetNet) and trained.maps else None
