@@ -1,0 +1,27 @@
+"""The forms of TDCSS's losses. Each is a mean over the rows that `mask` picks."""
+
+import tensorflow as tf
+
+
+def masked_mean(values: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
+    weights = tf.cast(mask, "float32") * tf.ones_like(values)
+    return tf.reduce_sum(weights * values) / tf.maximum(tf.reduce_sum(weights), 1)
+
+
+def cross_entropy(logits: tf.Tensor, labels: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
+    """`labels` is a class for each row, or a distribution over the classes."""
+    if labels.dtype.is_integer:
+        labels = tf.one_hot(labels, logits.shape[1])
+    return masked_mean(-tf.reduce_sum(labels * tf.nn.log_softmax(logits), axis=1), mask)
+
+
+def negative_entropy(logits: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
+    return -cross_entropy(logits, tf.nn.softmax(logits), mask)
+
+
+def donsker_varadhan(joint: tf.Tensor, apart: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
+    """MINE's lower bound on mutual information, in nats, from a critic's scores of true and of mixed pairs."""
+    weights = tf.cast(mask, "float32") * tf.ones_like(apart)
+    return masked_mean(joint, mask) - tf.reduce_logsumexp(
+        apart + tf.math.log(weights / tf.reduce_sum(weights))
+    )

@@ -1,0 +1,42 @@
+"""The small networks that TDCSS is made of."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from zslkeras.models.tdcss.losses import donsker_varadhan
+
+
+class Perceptron(keras.Layer):
+    """Dense layers from `widths[0]` to `widths[-1]` values, with `activation` between them."""
+
+    def __init__(self, *widths: int, activation: str = "relu", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.stack = []
+        for depth, (before, after) in enumerate(pairwise(widths), start=2):
+            self.stack.append(keras.layers.Dense(after, activation if depth < len(widths) else None))
+            self.stack[-1].build((None, before))
+        self.built = True
+
+    def call(self, values: tf.Tensor) -> tf.Tensor:
+        for layer in self.stack:
+            values = layer(values)
+        return values
+
+
+class Critic(keras.Layer):
+    """MINE. Calling it gives a bound on the mutual information of two factors, which training it tightens."""
+
+    def __init__(self, width: int, hidden: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.judge = Perceptron(2 * width, *hidden, 1)
+        self.built = True
+
+    def call(self, first: tf.Tensor, second: tf.Tensor, rows: tf.Tensor | bool = True) -> tf.Tensor:
+        # In a shuffled batch, a row and its neighbour are independent draws.
+        neighbours = tf.concat([second[1:], second[:1]], axis=0)
+        joint, apart = (self.judge(tf.concat([first, other], 1))[:, 0] for other in (second, neighbours))
+        return donsker_varadhan(joint, apart, rows)
