@@ -14,11 +14,7 @@ from zslkeras.serving.warmup import write_warmup
 
 
 def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: ZeroShotNetwork) -> None:
-    # Tracking the Keras model would store each weight twice, and those that no signature reads.
-    root = tf.Module()
-    root.weights = list(
-        {v.ref(): v for signature in signatures.values() for v in signature.variables}.values()
-    )
+    root = _holder_of_weights(signatures)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     extra = folder / "assets.extra"
     try:
@@ -30,3 +26,15 @@ def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: Zero
     table = network.class_table()
     classes = {"classes": table.names, "seen": network.seen.tolist(), "class_vector": value_names(table)}
     (extra / "classes.json").write_text(json.dumps(classes, ensure_ascii=False, indent=1), encoding="utf-8")
+
+
+def _holder_of_weights(signatures: Mapping[str, Any]) -> tf.Module:
+    """Tracking the Keras model instead would store each weight twice, and those that no signature reads."""
+    holder = tf.Module()
+    holder.weights = list(
+        {v.ref(): v for signature in signatures.values() for v in signature.variables}.values()
+    )
+    for weight in holder.weights:
+        # Keras names weights after their layer's class, and a graph refuses a name that starts with "_".
+        weight._handle_name = weight.name.lstrip("_")
+    return holder
