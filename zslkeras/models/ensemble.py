@@ -14,7 +14,7 @@ from zslkeras.models.scorer import Scorer
 class Ensemble(Scorer):
     """Scores with `weight` times the `trained` scorer plus `1 - weight` times the `closed_form` one."""
 
-    def __init__(self, trained: Scorer, closed_form: Scorer, weight: float = 0.4, **kwargs: Any) -> None:
+    def __init__(self, trained: Scorer, closed_form: Scorer, weight: float = 0.3, **kwargs: Any) -> None:
         super().__init__(np.zeros((0, 0)), **kwargs)
         self.trained = trained
         self.closed_form = closed_form
@@ -44,7 +44,7 @@ class Ensemble(Scorer):
         )
 
     def choices(self) -> dict[str, tuple[float, ...]]:
-        own = {"ensemble.weight": (0.4, 0.1, 0.25, 0.6, 0.85)}
+        own = {"ensemble.weight": (0.3, 0.1, 0.55, 0.8)}
         return {**own, **self.trained.choices(), **self.closed_form.choices()}
 
     def choose(self, chosen: dict[str, float]) -> None:

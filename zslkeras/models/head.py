@@ -71,7 +71,7 @@ class Head(FlatConfig, keras.Model):
 
     def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
         if optimizer == "auto":
-            optimizer = keras.optimizers.AdamW(1e-3, weight_decay=0.05)
+            optimizer = keras.optimizers.AdamW(3e-3, weight_decay=0.1)
         super().compile(optimizer=optimizer, **kwargs)
         if not self.optimizer.built:
             self.optimizer.build(self.optimized_variables())

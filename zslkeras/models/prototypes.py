@@ -8,12 +8,13 @@ import tensorflow as tf
 
 from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, pooled_features, unit
-from zslkeras.models.scorer import ClassNormaliser, Scorer
+from zslkeras.models.hubs import HubCorrected, with_last
+from zslkeras.models.scorer import ClassNormaliser
 from zslkeras.models.statistics import ClassStatistics, Whitening
 
 
 @serializable
-class Prototypes(Scorer):
+class Prototypes(HubCorrected):
     """Scores an image by its cosine to each class's prototype, in a whitened feature space.
 
     Args:
@@ -35,11 +36,10 @@ class Prototypes(Scorer):
         prior: float = 0.0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(class_vectors, **kwargs)
+        super().__init__(class_vectors, hub, **kwargs)
         self.feature_width = feature_width
         self.kernel_width = kernel_width
         self.ridge = ridge
-        self.hub = hub
         self.prior = prior
         classes, values = np.shape(class_vectors)
         self.normaliser = ClassNormaliser(values)
@@ -47,7 +47,6 @@ class Prototypes(Scorer):
         self.counts = fixed_weight(self, np.ones(classes))
         self.coefficients = fixed_weight(self, np.zeros((classes, feature_width)))
         self.left_out = fixed_weight(self, np.zeros((classes, feature_width)))
-        self.usual_nearness = fixed_weight(self, 0)
         self.build()
 
     def adapt(self, statistics: ClassStatistics, shrinkage: float = 0.5, evenness: float = 0.25) -> None:
@@ -65,31 +64,23 @@ class Prototypes(Scorer):
         coefficients = inverse @ means
         # Each seen class as the others would predict it, which is how an unseen class is predicted.
         left_out = unit(means - coefficients / np.diag(inverse)[:, None]).numpy()
-        nearness = left_out @ means.T
-        np.fill_diagonal(nearness, -1)
         self.coefficients.assign(coefficients)
         self.left_out.assign(left_out)
-        self.usual_nearness.assign(nearness.max(axis=1).mean())
+        self.measure_nearness(left_out, means)
 
     def _kernel(self, vectors: tf.Tensor) -> tf.Tensor:
         cosines = tf.matmul(self.normaliser(vectors), self.normaliser(self.class_vectors), transpose_b=True)
         return tf.exp((cosines - 1) / self.kernel_width)
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
-        # The constant last value meets each class's hub correction.
-        return tf.pad(self.whitening(pooled_features(inputs)), [[0, 0], [0, 1]], constant_values=1)
+        return with_last(self.whitening(pooled_features(inputs)), 1)
 
     def embed_classes(self, vectors: tf.Tensor) -> tf.Tensor:
-        prototypes = unit(tf.matmul(self._kernel(vectors), self.coefficients))
-        nearness = tf.reduce_max(tf.matmul(prototypes, self.whitening.means, transpose_b=True), 1, True)
-        return tf.concat([prototypes, self.hub * (self.usual_nearness - nearness)], axis=1)
+        return self.corrected(unit(tf.matmul(self._kernel(vectors), self.coefficients)), self.whitening.means)
 
     def embed_seen_classes(self) -> tf.Tensor:
         trust = (self.counts / (self.counts + self.prior))[:, None]
-        return tf.pad(unit(trust * self.whitening.means + (1 - trust) * self.left_out), [[0, 0], [0, 1]])
-
-    def refine_classes(self, embeddings: tf.Tensor, image_means: tf.Tensor, photos: tf.Tensor) -> tf.Tensor:
-        return super().refine_classes(embeddings, tf.pad(image_means[:, :-1], [[0, 0], [0, 1]]), photos)
+        return with_last(unit(trust * self.whitening.means + (1 - trust) * self.left_out), 0)
 
     def choices(self) -> dict[str, tuple[float, ...]]:
         return {

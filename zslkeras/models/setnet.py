@@ -10,7 +10,8 @@ from keras import layers
 
 from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
-from zslkeras.models.scorer import ClassNormaliser, Scorer
+from zslkeras.models.hubs import HubCorrected, with_last
+from zslkeras.models.scorer import ClassNormaliser
 
 
 def diversity(attention: tf.Tensor) -> tf.Tensor:
@@ -21,7 +22,7 @@ def diversity(attention: tf.Tensor) -> tf.Tensor:
 
 
 @serializable
-class SetNet(Scorer):
+class SetNet(HubCorrected):
     """The semantic-diversity transfer network.
 
     It trains on batches of (features, labels). Features are a map, `[images, positions, width]` or
@@ -38,6 +39,7 @@ class SetNet(Scorer):
         cosine: False gives the paper's form: plain dot products with unit class vectors, attended features
             divided by the number of positions, no pooled branch, and diversity summed over pairs.
         evenness: see `ClassNormaliser`.
+        hub: how much an unseen class is marked down for lying near a seen one.
     """
 
     def __init__(
@@ -48,12 +50,13 @@ class SetNet(Scorer):
         diversity_weight: float = 0.2,
         hidden: int = 64,
         dropout: float = 0.3,
-        scale: float = 15.0,
+        scale: float = 8.0,
         cosine: bool = True,
-        evenness: float = 0.25,
+        evenness: float = 0.1,
+        hub: float = 0.3,
         **kwargs: Any,
     ) -> None:
-        super().__init__(class_vectors, ("loss", "cross_entropy", "diversity", "accuracy"), **kwargs)
+        super().__init__(class_vectors, hub, ("loss", "cross_entropy", "diversity", "accuracy"), **kwargs)
         self.feature_width = feature_width
         self.maps = maps
         self.diversity_weight = diversity_weight
@@ -69,6 +72,7 @@ class SetNet(Scorer):
         self.normaliser = ClassNormaliser(values)
         if cosine:
             self.normaliser.adapt(class_vectors, evenness)
+        self.measure_nearness(*[self.normaliser(self.class_vectors)] * 2)
         # Row 0 is for the map and row 1 for the pooled vector.
         self.centres = fixed_weight(self, np.zeros((2, feature_width)))
         self.gains = fixed_weight(self, np.ones(2))
@@ -79,7 +83,9 @@ class SetNet(Scorer):
             self.attend.build((None, hidden))
         self.drop = layers.Dropout(dropout)
         # The K projectors, side by side: their sum is one product.
-        self.project = layers.Dense(values, use_bias=False)
+        # They start small, or training would leave their random start in the directions it never corrects.
+        small = keras.initializers.VarianceScaling(0.01, "fan_avg")
+        self.project = layers.Dense(values, use_bias=False, kernel_initializer=small)
         self.project.build((None, (maps + self._has_pooled_branch) * feature_width))
         self.build()
 
@@ -121,14 +127,23 @@ class SetNet(Scorer):
         return unit(projected) if self.cosine else projected, attention
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
-        return self._embed(inputs, training)[0]
+        return with_last(self._embed(inputs, training)[0], 1)
 
     def embed_classes(self, vectors: tf.Tensor) -> tf.Tensor:
-        return self.normaliser(vectors)
+        return self.corrected(self.normaliser(vectors), self.normaliser(self.class_vectors))
+
+    def embed_seen_classes(self) -> tf.Tensor:
+        return with_last(self.normaliser(self.class_vectors), 0)
+
+    def choices(self) -> dict[str, tuple[float, ...]]:
+        return {"setnet.hub": (0.3, 0.0, 0.15)}
+
+    def choose(self, chosen: dict[str, float]) -> None:
+        self.hub = chosen.get("setnet.hub", self.hub)
 
     def loss_terms(self, inputs: Inputs, labels: tf.Tensor, training: bool = False) -> Terms:
         embeddings, attention = self._embed(inputs, training)
-        logits = tf.matmul(embeddings, self.embed_seen_classes(), transpose_b=True)
+        logits = tf.matmul(embeddings, self.normaliser(self.class_vectors), transpose_b=True)
         logits *= self.scale if self.cosine else 1
         labels = tf.cast(labels, "int32")
         cross_entropy = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))

@@ -14,7 +14,7 @@ _SETNET_PAPER: Overrides = {
     "backbone": "resnet101",
     "finetune": True,
     "features": {"crop": 0.875, "root": False},
-    "setnet": {"cosine": False, "hidden": 1024, "dropout": 0.0, "twin": True},
+    "setnet": {"cosine": False, "hidden": 1024, "dropout": 0.0, "hub": 0.0, "twin": True},
     "thaw": {
         **_PAPER_SGD,
         "blocks": "all",

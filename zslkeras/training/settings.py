@@ -35,11 +35,15 @@ class SetNetSettings(Schedule):
     diversity_weight: NonNegativeFloat = Field(0.2, description="Lambda")
     hidden: PositiveInt = Field(64, description="Channels between the attention convolutions")
     dropout: DropRate = Field(0.3, description="On the attended features")
-    scale: PositiveFloat = Field(15.0, description="Multiplies cosines in the loss")
+    scale: PositiveFloat = Field(8.0, description="Multiplies cosines in the loss")
     cosine: bool = Field(True, description="False is the paper's form: plain dot products")
-    evenness: Fraction = Field(
-        0.25, description="Power of its deviation by which each class value is divided"
+    evenness: Fraction = Field(0.1, description="Power of its deviation by which each class value is divided")
+    hub: NonNegativeFloat | Auto = Field(
+        "auto", description="Marks down unseen classes that lie near a seen one"
     )
+    rate: PositiveFloat = Field(5e-3, description="Highest learning rate")
+    decay: NonNegativeFloat = Field(3.0, description="Weight decay")
+    epochs: PositiveInt = Field(5, description="Passes over the training images")
     twin: bool = Field(False, description="A second SetNet for images that the hard gate calls unseen")
 
 
@@ -67,9 +71,9 @@ class ID3MSettings(Schedule):
     fnr: Share = Field(0.11, description="Share of seen images that the hard gate may call unseen")
     dropout: DropRate = Field(0.2, description="On the features")
     own_backbones: bool = Field(False, description="Fine-tune a backbone for each fold model")
-    rate: PositiveFloat = Field(3e-3, description="Highest learning rate")
+    rate: PositiveFloat = Field(1e-2, description="Highest learning rate")
     batch_size: PositiveInt = Field(256, description="Images a step")
-    epochs: PositiveInt = Field(12, description="Passes over the training images")
+    epochs: PositiveInt = Field(15, description="Passes over the training images")
 
 
 class ThawSettings(Schedule):
