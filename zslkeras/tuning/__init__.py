@@ -1,0 +1,1 @@
+"""Searching settings on validation classes, with keras-tuner."""
