@@ -20,8 +20,16 @@ def negative_entropy(logits: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Ten
 
 
 def donsker_varadhan(joint: tf.Tensor, apart: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
-    """MINE's lower bound on mutual information, in nats, from a critic's scores of true and of mixed pairs."""
-    weights = tf.cast(mask, "float32") * tf.ones_like(apart)
-    return masked_mean(joint, mask) - tf.reduce_logsumexp(
-        apart + tf.math.log(weights / tf.reduce_sum(weights))
+    """MINE's lower bound on mutual information, in nats, from a critic's scores of true and mixed pairs."""
+    mask = tf.broadcast_to(mask, tf.shape(apart))
+    count = tf.reduce_sum(tf.cast(mask, "float32"))
+    log_mean = tf.reduce_logsumexp(tf.where(mask, apart, -float("inf"))) - tf.math.log(count)
+    return masked_mean(joint, mask) - tf.where(count > 0, log_mean, 0.0)
+
+
+def relative_error(rebuilt: tf.Tensor, original: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
+    """The squared error as a share of the original's square, so that its weight suits any features."""
+    error, size = (
+        masked_mean(tf.reduce_sum(each**2, axis=1), mask) for each in (rebuilt - original, original)
     )
+    return tf.math.divide_no_nan(error, size)

@@ -10,16 +10,48 @@ import tensorflow as tf
 from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
 from zslkeras.models.scorer import ClassNormaliser, Scorer
-from zslkeras.models.tdcss.losses import cross_entropy, masked_mean, negative_entropy
-from zslkeras.models.tdcss.networks import Critic, Perceptron
-from zslkeras.models.tdcss.roles import Roles, draw_roles
+from zslkeras.models.statistics import ClassStatistics
+from zslkeras.models.tdcss.losses import cross_entropy, masked_mean, negative_entropy, relative_error
+from zslkeras.models.tdcss.networks import Critic, Judge, Perceptron
+from zslkeras.models.tdcss.optimizer import FusedAdamW
+from zslkeras.models.tdcss.reduction import Discriminants, principal_axes
+from zslkeras.models.tdcss.roles import draw_roles
 
 Objectives = dict[str, dict[str, float]]
+"""For each player, the weight of each loss in the sum that it descends."""
 
 
 @serializable
 class TDCSS(Scorer):
-    """Task-correlated disentanglement and controllable sample synthesis."""
+    """Task-correlated disentanglement and controllable sample synthesis.
+
+    It trains on shuffled batches of (pooled features, labels). `objectives` says who learns from which loss,
+    and `stage_one_losses` and `stage_two_losses` say what each loss is.
+
+    Args:
+        class_vectors: a row for each seen class, in the order of the labels.
+        feature_width: the length of a pooled feature vector.
+        unseen_vectors: the classes that stage 2 makes samples of. Without any, there is no stage 2.
+        disentangle, centre_samples, edge_samples: False leaves that part out.
+        targets: how many of a batch's classes are targets in stage 1; see `draw_roles`.
+        components: if not 0, features and class vectors are cut to at most this many axes. Call `adapt`.
+        extractor_widths: the layers of E.
+        factor_widths: the layers of E_cor and of E_ind.
+        classifier_hidden, reconstructor_hidden, converter_hidden: the hidden layers of W, R and each C.
+        judge_hidden: the hidden layers of the MINE critic and of the domain identifier.
+        dropout: the rate on E's output.
+        cosine: False gives the paper's form: plain dot products with unit class vectors.
+        scale: what cosines are multiplied by in the losses.
+        evenness: see `ClassNormaliser`.
+        own_adversary: whether h_ind has a classifier of its own to confuse. The paper uses W.
+        independent_width: the length of h_ind if it has; otherwise it is as long as h_cor.
+        confusion_weight, reconstruction_weight, information_weight: of those losses, for the encoder.
+        centre_weight, edge_weight: of each kind of sample, for W.
+        edge_reach: an edge sample's distance from its source, as a share of the source's length. 0 frees it.
+        softness: the temperature of the transfer loss's soft labels.
+        stage_two_rate: stage 2's learning rate, as a share of stage 1's.
+        rounds: a batch is dealt into this many for stage 1, and stage 2 reads one of them.
+    """
 
     learns_from_class_vectors = True
 
@@ -32,36 +64,46 @@ class TDCSS(Scorer):
         centre_samples: bool = True,
         edge_samples: bool = True,
         targets: int | Literal["all"] = "all",
+        components: int = 0,
         extractor_widths: Sequence[int] = (512,),
-        factor_widths: Sequence[int] = (256,),
+        factor_widths: Sequence[int] = (128,),
         classifier_hidden: Sequence[int] = (),
         reconstructor_hidden: Sequence[int] = (),
-        converter_hidden: Sequence[int] = (128,),
+        converter_hidden: Sequence[int] = (),
         judge_hidden: Sequence[int] = (64,),
         dropout: float = 0.3,
         cosine: bool = True,
-        scale: float = 15.0,
-        evenness: float = 0.25,
+        scale: float = 12.0,
+        evenness: float = 0.1,
         own_adversary: bool = True,
+        independent_width: int = 32,
         confusion_weight: float = 1.0,
-        reconstruction_weight: float = 1.0,
+        reconstruction_weight: float = 5.0,
         information_weight: float = 1e-4,
-        edge_weight: float = 0.3,
+        centre_weight: float = 0.3,
+        edge_weight: float = 0.7,
+        edge_reach: float = 0.7,
         softness: float = 0.1,
-        replay_weight: float = 1.0,
-        stage_two_rate: float = 0.1,
+        stage_two_rate: float = 0.6,
         rounds: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, **kwargs)
-        values = np.shape(class_vectors)[1]
+        seen, values = np.shape(class_vectors)
         unseen_vectors = np.zeros((0, values)) if unseen_vectors is None else unseen_vectors
+        if np.shape(unseen_vectors)[1:] != (values,):
+            raise ValueError(
+                f"`unseen_vectors` must be [classes, {values}]. Received: shape {np.shape(unseen_vectors)}."
+            )
+        if targets != "all" and not (isinstance(targets, int) and targets > 0):
+            raise ValueError(f'`targets` must be "all" or a positive integer. Received: {targets!r}.')
         self.feature_width = feature_width
         self.unseen_vectors = fixed_weight(self, unseen_vectors)
         self.disentangle = disentangle
         self.centre_samples = centre_samples
         self.edge_samples = edge_samples
         self.targets = targets
+        self.components = components
         self.extractor_widths = extractor_widths
         self.factor_widths = factor_widths
         self.classifier_hidden = classifier_hidden
@@ -73,207 +115,230 @@ class TDCSS(Scorer):
         self.scale = scale
         self.evenness = evenness
         self.own_adversary = own_adversary
+        self.independent_width = independent_width
         self.confusion_weight = confusion_weight
         self.reconstruction_weight = reconstruction_weight
         self.information_weight = information_weight
+        self.centre_weight = centre_weight
         self.edge_weight = edge_weight
+        self.edge_reach = edge_reach
         self.softness = softness
-        self.replay_weight = replay_weight
         self.stage_two_rate = stage_two_rate
         self.rounds = rounds
 
         self.normaliser = ClassNormaliser(values)
         if cosine:
             self.normaliser.adapt(class_vectors, evenness)
-        self.centre = fixed_weight(self, np.zeros(feature_width))
-        self.gain = fixed_weight(self, 1)
-        self.seeds = keras.random.SeedGenerator()
-        self.drop = keras.layers.Dropout(dropout)
-        extracted, factor = extractor_widths[-1], factor_widths[-1]
-        self.extractor = Perceptron(feature_width, *extractor_widths)
-        self.correlated = Perceptron(extracted, *factor_widths)
-        self.classifier = Perceptron(factor, *classifier_hidden, values)
-        if disentangle:
-            self.independent = Perceptron(extracted, *factor_widths)
-            self.reconstructor = Perceptron(2 * factor, *reconstructor_hidden, feature_width)
-            self.critic = Critic(factor, judge_hidden)
-            if own_adversary:
-                self.adversary = Perceptron(factor, len(class_vectors))
-        if centre_samples:
-            self.centre_converter = Perceptron(values, *converter_hidden, factor)
-            self.identifier = Perceptron(factor, *judge_hidden, 2, activation="leaky_relu")
-        if edge_samples:
-            self.edge_converter = Perceptron(values, *converter_hidden, factor)
+        feature_axes, class_axes = feature_width, values
+        if components:
+            feature_axes = min(components, feature_width, max(seen - 1, 1))
+            class_axes = min(components, values, seen + len(unseen_vectors))
+            self.discriminants = Discriminants(feature_width, feature_axes)
+            self.class_basis = fixed_weight(self, np.eye(values, class_axes))
+        self._create_networks(feature_axes, class_axes)
         terms = [term for stage in self.objectives() for row in stage.values() for term in row]
         self.trackers = [
             keras.metrics.Mean(name=name) for name in dict.fromkeys(["loss", "accuracy", *terms])
         ]
         self.build()
 
+    def _create_networks(self, feature_axes: int, class_axes: int) -> None:
+        extracted, (*factor_hidden, factor) = self.extractor_widths[-1], self.factor_widths
+        self.seeds = keras.random.SeedGenerator()
+        self.drop = keras.layers.Dropout(self.dropout)
+        self.extractor = Perceptron(feature_axes, *self.extractor_widths)
+        self.correlated = Perceptron(extracted, *factor_hidden, factor)
+        self.classifier = Perceptron(factor, *self.classifier_hidden, class_axes)
+        if self.disentangle:
+            rest = self.independent_width if self.own_adversary else factor
+            self.independent = Perceptron(extracted, *factor_hidden, rest)
+            self.reconstructor = Perceptron(factor + rest, *self.reconstructor_hidden, feature_axes)
+            self.critic = Critic(factor + rest, self.judge_hidden)
+            if self.own_adversary:
+                self.adversary = Perceptron(rest, self.class_vectors.shape[0])
+        if self.centre_samples:
+            self.centre_converter = Perceptron(class_axes, *self.converter_hidden, factor)
+            self.identifier = Judge(factor, *self.judge_hidden, 2, activation="leaky_relu")
+        if self.edge_samples:
+            self.edge_converter = Perceptron(class_axes, *self.converter_hidden, factor)
+
     def objectives(self) -> tuple[Objectives, Objectives]:
-        """For each stage: each player, and the weight of each loss in the sum that it alone descends."""
+        """Of stage 1 and of stage 2. The encoder is E, E_cor and E_ind; the classifier is W."""
         one: Objectives = {"encoder": {"classify": 1}, "classifier": {"classify": 1}}
         two: Objectives = {}
         if self.disentangle:
-            one["encoder"] |= {
-                "confuse": self.confusion_weight,
-                "reconstruct": self.reconstruction_weight,
-                "mutual_information": self.information_weight,
-            }
+            one["encoder"]["confuse"] = self.confusion_weight
+            one["encoder"]["reconstruct"] = self.reconstruction_weight
+            one["encoder"]["mutual_information"] = self.information_weight
             one["reconstructor"] = {"reconstruct": 1}
             one["critic"] = {"mutual_information": -1}
             for player in ["adversary"] if self.own_adversary else ["encoder", "classifier"]:
                 one.setdefault(player, {})["classify_independent"] = 1
         if self.centre_samples:
             one["centre_converter"] = {"centre_as_target": 1, "transfer": 1, "fool": 1}
-            one["classifier"]["centre_as_target"] = 1
+            one["classifier"]["centre_as_target"] = self.centre_weight
             one["identifier"] = {"discriminate": 1}
         if self.edge_samples:
             one["edge_converter"] = {"edge_as_target": 1}
             one["classifier"]["edge_as_source"] = self.edge_weight
         if self.centre_samples and self.unseen_vectors.shape[0]:
             two["centre_converter"] = {"unseen_transfer": 1}
-            two["classifier"] = {"unseen_centre_as_target": 1, "replay": self.replay_weight}
+            two["classifier"] = {"unseen_centre_as_target": 1}
         return one, two
 
-    def stage_one_losses(self, features: tf.Tensor, labels: tf.Tensor, roles: Roles, training: bool) -> Terms:
-        classes, sources = self.embed_seen_classes(), roles.is_source
+    def stage_one_losses(
+        self, features: tf.Tensor, labels: tf.Tensor, classes: tf.Tensor, training: bool
+    ) -> Terms:
+        """Seen classes play both parts, so that real images of the targets are there to compare with."""
+        classes = classes[: self.class_vectors.shape[0]]
+        is_source, is_target, targets = draw_roles(labels, self.targets, self.seeds)
         extracted = self._extract(features, training)
-        correlated = self.correlated(extracted)
-        logits = self._logits(correlated, classes)
-        losses = {"classify": cross_entropy(logits, labels, sources)}
-        losses["loss"] = losses["classify"]
-        losses["accuracy"] = masked_mean(keras.metrics.sparse_categorical_accuracy(labels, logits))
+        h_cor = self.correlated(extracted)
+        logits = self._logits(h_cor, classes)
+        losses = {"accuracy": masked_mean(tf.cast(tf.math.in_top_k(labels, logits, 1), "float32"))}
+        losses["loss"] = losses["classify"] = cross_entropy(logits, labels, is_source)
         if self.disentangle:
-            independent = self.independent(extracted)
-            guess = self.adversary(independent) if self.own_adversary else self._logits(independent, classes)
-            rebuilt = self.reconstructor(tf.concat([correlated, independent], axis=1))
-            losses["classify_independent"] = cross_entropy(guess, labels, sources)
-            losses["confuse"] = negative_entropy(guess, sources)
-            losses["reconstruct"] = masked_mean(tf.reduce_mean((rebuilt - features) ** 2, axis=1), sources)
-            losses["mutual_information"] = self.critic(correlated, independent, sources)
-        samples = self._convert(correlated, tf.gather(classes, labels), tf.gather(classes, roles.targets))
+            h_ind = self.independent(extracted)
+            logits = self.adversary(h_ind) if self.own_adversary else self._logits(h_ind, classes)
+            rebuilt = self.reconstructor(tf.concat([h_cor, h_ind], axis=1))
+            losses["classify_independent"] = cross_entropy(logits, labels, is_source)
+            losses["confuse"] = negative_entropy(logits, is_source)
+            losses["reconstruct"] = relative_error(rebuilt, features, is_source)
+            losses["mutual_information"] = self.critic(h_cor, h_ind, is_source)
+        differences = tf.gather(classes, targets) - tf.gather(classes, labels)
         if self.centre_samples:
-            logits = self._logits(samples["centre"], classes)
-            on_real, on_centre = self.identifier(correlated), self.identifier(samples["centre"])
+            centre = self._centre_sample(h_cor, differences)
+            logits, verdict = self._logits(centre, classes), self.identifier(centre)
             real, made = tf.ones_like(labels), tf.zeros_like(labels)
-            losses["centre_as_target"] = cross_entropy(logits, roles.targets, sources)
-            losses["transfer"] = cross_entropy(logits, self._soft_labels(roles.targets, classes), sources)
-            losses["fool"] = cross_entropy(on_centre, real, sources)
-            losses["discriminate"] = cross_entropy(on_real, real, roles.is_target)
-            losses["discriminate"] += cross_entropy(on_centre, made, sources)
+            losses["centre_as_target"] = cross_entropy(logits, targets, is_source)
+            losses["transfer"] = cross_entropy(logits, self._soft_labels(targets, classes), is_source)
+            losses["fool"] = cross_entropy(verdict, real, is_source)
+            losses["discriminate"] = cross_entropy(verdict, made, is_source)
+            losses["discriminate"] += cross_entropy(self.identifier(h_cor), real, is_target)
         if self.edge_samples:
-            logits = self._logits(samples["edge"], classes)
-            losses["edge_as_target"] = cross_entropy(logits, roles.targets, sources)
-            losses["edge_as_source"] = cross_entropy(logits, labels, sources)
+            logits = self._logits(self._edge_sample(h_cor, differences), classes)
+            losses["edge_as_target"] = cross_entropy(logits, targets, is_source)
+            losses["edge_as_source"] = cross_entropy(logits, labels, is_source)
         return losses
 
-    def stage_two_losses(self, features: tf.Tensor, labels: tf.Tensor, training: bool) -> Terms:
-        classes = self.embed_classes(tf.concat([self.class_vectors, self.unseen_vectors], axis=0))
-        targets = keras.random.randint(
-            (tf.shape(labels)[0],), self.class_vectors.shape[0], classes.shape[0], seed=self.seeds
-        )
-        correlated = self.correlated(self._extract(features, training))
-        centre = self._convert(correlated, tf.gather(classes, labels), tf.gather(classes, targets))["centre"]
+    def stage_two_losses(
+        self, features: tf.Tensor, labels: tf.Tensor, classes: tf.Tensor, training: bool
+    ) -> Terms:
+        """Each image is converted into an unseen class, and all classes compete."""
+        seen, total = self.class_vectors.shape[0], classes.shape[0]
+        targets = keras.random.randint((tf.shape(labels)[0],), seen, total, seed=self.seeds)
+        h_cor = self.correlated(self._extract(features, training))
+        centre = self._centre_sample(h_cor, tf.gather(classes, targets) - tf.gather(classes, labels))
         logits = self._logits(centre, classes)
         return {
             "unseen_transfer": cross_entropy(logits, self._soft_labels(targets, classes)),
             "unseen_centre_as_target": cross_entropy(logits, targets),
-            "replay": cross_entropy(self._logits(correlated, classes), labels),
         }
 
     def train_step(self, data: tuple[Inputs, tf.Tensor]) -> Terms:
-        features, labels = self._standardise(data[0]), tf.cast(data[1], "int32")
-        one, two = self.objectives()
-        size = tf.shape(labels)[0]
-        for turn in range(self.rounds):
-            rows = (turn + self.rounds * tf.range(-(-size // self.rounds))) % size
-            batch = tf.gather(features, rows), tf.gather(labels, rows)
-            with tf.GradientTape(persistent=True) as tape:
-                losses = self.stage_one_losses(*batch, draw_roles(batch[1], self.targets, self.seeds), True)
-                totals = _totals(one, losses)
-            self._update(tape, totals, "one")
-        if two:
-            with tf.GradientTape(persistent=True) as tape:
-                losses |= self.stage_two_losses(*batch, training=True)
-                totals = _totals(two, losses)
-            self._update(tape, totals, "two")
-        return self.track(losses)
+        features, labels, classes = self._prepare(*data)
+        tracked: Terms = {}
+        for stage, objectives in enumerate(self.objectives()):
+            measure = (self.stage_one_losses, self.stage_two_losses)[stage]
+            for turn in range((self.rounds, 1)[stage] if objectives else 0):
+                rows = slice(turn, None, self.rounds)
+                with tf.GradientTape(persistent=True) as tape:
+                    losses = measure(features[rows], labels[rows], classes, training=True)
+                    totals = {
+                        player: tf.add_n([weight * losses[name] for name, weight in row.items() if weight])
+                        for player, row in objectives.items()
+                    }
+                for player, total in totals.items():
+                    descend(tape, total, (self.optimizer_of(player, stage + 1), self.variables_of(player)))
+                tracked = losses | tracked
+        return self.track(tracked)
 
     def loss_terms(self, inputs: Inputs, labels: tf.Tensor, training: bool = False) -> Terms:
-        features, labels = self._standardise(inputs), tf.cast(labels, "int32")
-        losses = self.stage_one_losses(
-            features, labels, draw_roles(labels, self.targets, self.seeds), training
-        )
-        return losses | (self.stage_two_losses(features, labels, training) if self.objectives()[1] else {})
+        batch = self._prepare(inputs, labels)
+        losses = self.stage_one_losses(*batch, training)
+        return losses | (self.stage_two_losses(*batch, training) if self.objectives()[1] else {})
 
-    def _update(self, tape: tf.GradientTape, totals: Terms, stage: str) -> None:
-        for player, total in totals.items():
-            descend(tape, total, (self.player_optimizers[f"{player}_{stage}"], self.variables_of(player)))
+    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
+        """`optimizer` is the encoder's. Each other player gets a copy, which follows its learning rate."""
+        super().compile(FusedAdamW(2e-3, weight_decay=0.05) if optimizer == "auto" else optimizer, **kwargs)
+        copies = {}
+        for stage, players in enumerate(self.objectives(), start=1):
+            share = 1.0 if stage == 1 else self.stage_two_rate
+            rate = {"learning_rate": lambda share=share: share * self.optimizer.learning_rate}
+            for player in (player for player in players if player != "encoder"):
+                copies[f"{player}_{stage}"] = copy = self.optimizer.from_config(
+                    self.optimizer.get_config() | rate
+                )
+                copy.build(self.variables_of(player))
+        self.other_optimizers = copies
+
+    @property
+    def optimizers(self) -> list[keras.Optimizer]:
+        return [self.optimizer, *self.other_optimizers.values()]
+
+    def optimizer_of(self, player: str, stage: int = 1) -> keras.Optimizer:
+        return self.optimizer if player == "encoder" else self.other_optimizers[f"{player}_{stage}"]
 
     def variables_of(self, player: str) -> list[keras.Variable]:
-        parts = [player] if player != "encoder" else ["extractor", "correlated", "independent"]
-        return [v for part in parts if hasattr(self, part) for v in getattr(self, part).trainable_variables]
+        parts = ["extractor", *self._factor_names] if player == "encoder" else [player]
+        return [variable for part in parts for variable in getattr(self, part).trainable_variables]
 
     def optimized_variables(self) -> list[keras.Variable]:
         return self.variables_of("encoder")
 
-    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
-        super().compile(optimizer, **kwargs)
-        optimizers = {"encoder_one": self.optimizer}
-        for stage, players, share in zip(
-            ("one", "two"), self.objectives(), (1, self.stage_two_rate), strict=True
-        ):
-            for player in players:
-                if player != "encoder":
-                    rate = {"learning_rate": lambda share=share: share * self.optimizer.learning_rate}
-                    own = type(self.optimizer)(**self.optimizer.get_config() | rate)
-                    own.build(self.variables_of(player))
-                    optimizers[f"{player}_{stage}"] = own
-        self.player_optimizers = optimizers
-
-    @property
-    def optimizers(self) -> list[keras.Optimizer]:
-        return list(self.player_optimizers.values())
-
-    def adapt(self, inputs: Inputs) -> None:
-        """Centre and scale the features, from a sample of them."""
-        mean, variance = tf.nn.moments(pooled_features(inputs), axes=[0])
-        self.centre.assign(mean)
-        self.gain.assign(tf.math.rsqrt(tf.reduce_mean(variance) + 1e-12))
+    def adapt(self, statistics: ClassStatistics, shrinkage: float = 0.5) -> None:
+        """Find the axes that `components` keeps."""
+        if self.components:
+            self.discriminants.adapt(statistics, shrinkage)
+            classes = self.normaliser(self._all_vectors()).numpy()
+            self.class_basis.assign(principal_axes(classes, self.class_basis.shape[1]))
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
-        return self._embed(self.correlated(self._extract(self._standardise(inputs), training)))
+        return self._embed(self.correlated(self._extract(self._reduce(inputs), training)))
 
     def embed_classes(self, vectors: tf.Tensor) -> tf.Tensor:
-        return self.normaliser(vectors)
+        classes = self.normaliser(vectors)
+        return unit(tf.matmul(classes, self.class_basis)) if self.components else classes
 
     def factors(self, features: Inputs) -> dict[str, tf.Tensor]:
         """The "correlated" factor of each image and, with disentanglement, the "independent" one."""
-        extracted = self._extract(self._standardise(features), training=False)
-        names = ("correlated", "independent") if self.disentangle else ("correlated",)
-        return {name: getattr(self, name)(extracted) for name in names}
+        extracted = self._extract(self._reduce(features), training=False)
+        return {name: getattr(self, name)(extracted) for name in self._factor_names}
 
     def pseudo_samples(
         self, features: Inputs, source_vectors: np.ndarray, target_vectors: np.ndarray
     ) -> dict[str, tf.Tensor]:
-        """The "centre" and "edge" samples of a target class that each image gives, unless switched off."""
-        sources, targets = self.embed_classes(source_vectors), self.embed_classes(target_vectors)
-        return self._convert(self.factors(features)["correlated"], sources, targets)
+        """Each image converted from its class into a target class: the "centre" and "edge" samples, if on."""
+        h_cor = self.factors(features)["correlated"]
+        differences = self.embed_classes(target_vectors) - self.embed_classes(source_vectors)
+        samples = {"centre": self._centre_sample(h_cor, differences)} if self.centre_samples else {}
+        return samples | ({"edge": self._edge_sample(h_cor, differences)} if self.edge_samples else {})
 
-    def _standardise(self, inputs: Inputs) -> tf.Tensor:
-        return (pooled_features(inputs) - self.centre) * self.gain
+    @property
+    def _factor_names(self) -> tuple[str, ...]:
+        return ("correlated", "independent") if self.disentangle else ("correlated",)
+
+    def _all_vectors(self) -> tf.Tensor:
+        return tf.concat([self.class_vectors, self.unseen_vectors], axis=0)
+
+    def _prepare(self, inputs: Inputs, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        return self._reduce(inputs), tf.cast(labels, "int32"), self.embed_classes(self._all_vectors())
+
+    def _reduce(self, inputs: Inputs) -> tf.Tensor:
+        features = pooled_features(inputs)
+        return self.discriminants(features) if self.components else features
 
     def _extract(self, features: tf.Tensor, training: bool) -> tf.Tensor:
         return self.drop(tf.nn.relu(self.extractor(features)), training=training)
 
-    def _convert(self, correlated: tf.Tensor, sources: tf.Tensor, targets: tf.Tensor) -> dict[str, tf.Tensor]:
-        samples = {}
-        if self.centre_samples:
-            samples["centre"] = correlated + self.centre_converter(targets - sources)
-        if self.edge_samples:
-            samples["edge"] = correlated + self.edge_converter(targets - sources)
-        return samples
+    def _centre_sample(self, h_cor: tf.Tensor, differences: tf.Tensor) -> tf.Tensor:
+        return h_cor + self.centre_converter(differences)
+
+    def _edge_sample(self, h_cor: tf.Tensor, differences: tf.Tensor) -> tf.Tensor:
+        offset = self.edge_converter(differences)
+        if self.edge_reach:
+            offset = self.edge_reach * tf.norm(h_cor, axis=1, keepdims=True) * unit(offset)
+        return h_cor + offset
 
     def _embed(self, factor: tf.Tensor) -> tf.Tensor:
         embedding = self.classifier(factor)
@@ -286,10 +351,3 @@ class TDCSS(Scorer):
         return tf.nn.softmax(
             tf.matmul(tf.gather(classes, targets), classes, transpose_b=True) / self.softness
         )
-
-
-def _totals(objectives: Objectives, losses: Terms) -> Terms:
-    return {
-        player: tf.add_n([weight * losses[name] for name, weight in row.items() if weight])
-        for player, row in objectives.items()
-    }

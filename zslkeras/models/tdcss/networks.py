@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from zslkeras.models.head import unit
 from zslkeras.models.tdcss.losses import donsker_varadhan
 
 
@@ -27,16 +28,26 @@ class Perceptron(keras.Layer):
         return values
 
 
+class Judge(Perceptron):
+    """A perceptron that is blind to the length of its inputs.
+
+    Factors grow long to give confident dot products, and an adversary that saw their length would diverge.
+    """
+
+    def call(self, *factors: tf.Tensor) -> tf.Tensor:
+        return super().call(tf.concat([unit(factor) * factor.shape[1] ** 0.5 for factor in factors], axis=1))
+
+
 class Critic(keras.Layer):
     """MINE. Calling it gives a bound on the mutual information of two factors, which training it tightens."""
 
-    def __init__(self, width: int, hidden: Sequence[int], **kwargs: Any) -> None:
+    def __init__(self, joint_width: int, hidden: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.judge = Perceptron(2 * width, *hidden, 1)
+        self.judge = Judge(joint_width, *hidden, 1)
         self.built = True
 
     def call(self, first: tf.Tensor, second: tf.Tensor, rows: tf.Tensor | bool = True) -> tf.Tensor:
         # In a shuffled batch, a row and its neighbour are independent draws.
         neighbours = tf.concat([second[1:], second[:1]], axis=0)
-        joint, apart = (self.judge(tf.concat([first, other], 1))[:, 0] for other in (second, neighbours))
+        joint, apart = (self.judge(first, other)[:, 0] for other in (second, neighbours))
         return donsker_varadhan(joint, apart, rows)

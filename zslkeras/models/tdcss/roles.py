@@ -24,15 +24,23 @@ def draw_roles(labels: tf.Tensor, count: int | Literal["all"], seeds: keras.rand
     rows = tf.shape(labels)[0]
     same_class = labels[:, None] == labels
     if count == "all":
-        is_source = is_target = tf.ones(rows, bool)
+        is_source = is_target = tf.ones_like(labels, bool)
     else:
         # Each class draws a lot, which its first row holds.
-        first_row = tf.argmax(same_class, axis=1, output_type="int32")
+        first_row = _best_column(tf.cast(same_class, "float32"))
         is_first = first_row == tf.range(rows)
-        order = tf.argsort(tf.where(is_first, keras.random.uniform((rows,), seed=seeds), 2.0))
+        lots = tf.where(is_first, keras.random.uniform((rows,), seed=seeds), 2.0)
+        places = tf.reduce_sum(tf.cast(lots < lots[:, None], "int32"), axis=1)
         wanted = tf.minimum(count, tf.reduce_sum(tf.cast(is_first, "int32")) - 1)
-        is_target = tf.gather(tf.argsort(order), first_row) < wanted
+        is_target = tf.gather(places, first_row) < wanted
         is_source = ~is_target
     # A row with no other class to go to keeps its own.
-    lots = tf.where(is_target & ~same_class, keras.random.uniform((rows, rows), seed=seeds), tf.eye(rows) - 2)
-    return Roles(is_source, is_target, tf.gather(labels, tf.argmax(lots, axis=1)))
+    bids = tf.where(
+        is_target & ~same_class, keras.random.uniform((rows, rows), 2, 3, seed=seeds), tf.eye(rows)
+    )
+    return Roles(is_source, is_target, tf.gather(labels, _best_column(bids)))
+
+
+def _best_column(values: tf.Tensor) -> tf.Tensor:
+    """The padding is for a replica whose share of the last batch is empty."""
+    return tf.argmax(tf.pad(values, [[0, 0], [0, 1]]), axis=1, output_type="int32")
