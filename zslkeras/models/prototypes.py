@@ -32,7 +32,7 @@ class Prototypes(HubCorrected):
         feature_width: int,
         kernel_width: float = 3.0,
         ridge: float = 0.03,
-        hub: float = 0.2,
+        hub: float = 0.15,
         prior: float = 0.0,
         **kwargs: Any,
     ) -> None:
@@ -85,7 +85,7 @@ class Prototypes(HubCorrected):
     def choices(self) -> dict[str, tuple[float, ...]]:
         return {
             "prototypes.ridge": (0.03, 0.006, 0.15),
-            "prototypes.hub": (0.2, 0.0, 0.35),
+            "prototypes.hub": (0.15, 0.0, 0.08, 0.25),
             "prototypes.prior": (0.0, 1.0, 3.0, 8.0),
         }
 
