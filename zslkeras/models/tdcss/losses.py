@@ -11,7 +11,7 @@ def masked_mean(values: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
 def cross_entropy(logits: tf.Tensor, labels: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:
     """`labels` is a class for each row, or a distribution over the classes."""
     if labels.dtype.is_integer:
-        labels = tf.one_hot(labels, logits.shape[1])
+        return masked_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), mask)
     return masked_mean(-tf.reduce_sum(labels * tf.nn.log_softmax(logits), axis=1), mask)
 
 

@@ -135,8 +135,9 @@ class TDCSS(Scorer):
             class_axes = min(components, values, seen + len(unseen_vectors))
             self.discriminants = Discriminants(feature_width, feature_axes)
             self.class_basis = fixed_weight(self, np.eye(values, class_axes))
+        self.class_embeddings = fixed_weight(self, self.embed_classes(self._all_vectors()))
         self._create_networks(feature_axes, class_axes)
-        terms = [term for stage in self.objectives() for row in stage.values() for term in row]
+        terms = [term for stage in (1, 2) for row in self.objectives(stage).values() for term in row]
         self.trackers = [
             keras.metrics.Mean(name=name) for name in dict.fromkeys(["loss", "accuracy", *terms])
         ]
@@ -162,35 +163,32 @@ class TDCSS(Scorer):
         if self.edge_samples:
             self.edge_converter = Perceptron(class_axes, *self.converter_hidden, factor)
 
-    def objectives(self) -> tuple[Objectives, Objectives]:
-        """Of stage 1 and of stage 2. The encoder is E, E_cor and E_ind; the classifier is W."""
-        one: Objectives = {"encoder": {"classify": 1}, "classifier": {"classify": 1}}
-        two: Objectives = {}
+    def objectives(self, stage: int) -> Objectives:
+        """Who learns from what in stage 1 or 2. The encoder is E, E_cor and E_ind; the classifier is W."""
+        if stage == 2:
+            table = {"centre_converter": {"unseen_transfer": 1.0}, "classifier": {"unseen_as_target": 1.0}}
+            return table if self.centre_samples and self.unseen_vectors.shape[0] else {}
+        table = {"encoder": {"classify": 1}, "classifier": {"classify": 1}}
         if self.disentangle:
-            one["encoder"]["confuse"] = self.confusion_weight
-            one["encoder"]["reconstruct"] = self.reconstruction_weight
-            one["encoder"]["mutual_information"] = self.information_weight
-            one["reconstructor"] = {"reconstruct": 1}
-            one["critic"] = {"mutual_information": -1}
+            table["encoder"]["confuse"] = self.confusion_weight
+            table["encoder"]["reconstruct"] = self.reconstruction_weight
+            table["encoder"]["mutual_information"] = self.information_weight
+            table["reconstructor"] = {"reconstruct": 1}
+            table["critic"] = {"mutual_information": -1}
             for player in ["adversary"] if self.own_adversary else ["encoder", "classifier"]:
-                one.setdefault(player, {})["classify_independent"] = 1
+                table.setdefault(player, {})["classify_independent"] = 1
         if self.centre_samples:
-            one["centre_converter"] = {"centre_as_target": 1, "transfer": 1, "fool": 1}
-            one["classifier"]["centre_as_target"] = self.centre_weight
-            one["identifier"] = {"discriminate": 1}
+            table["centre_converter"] = {"centre_as_target": 1, "transfer": 1, "fool": 1}
+            table["classifier"]["centre_as_target"] = self.centre_weight
+            table["identifier"] = {"discriminate": 1}
         if self.edge_samples:
-            one["edge_converter"] = {"edge_as_target": 1}
-            one["classifier"]["edge_as_source"] = self.edge_weight
-        if self.centre_samples and self.unseen_vectors.shape[0]:
-            two["centre_converter"] = {"unseen_transfer": 1}
-            two["classifier"] = {"unseen_centre_as_target": 1}
-        return one, two
+            table["edge_converter"] = {"edge_as_target": 1}
+            table["classifier"]["edge_as_source"] = self.edge_weight
+        return table
 
-    def stage_one_losses(
-        self, features: tf.Tensor, labels: tf.Tensor, classes: tf.Tensor, training: bool
-    ) -> Terms:
+    def stage_one_losses(self, features: tf.Tensor, labels: tf.Tensor, training: bool) -> Terms:
         """Seen classes play both parts, so that real images of the targets are there to compare with."""
-        classes = classes[: self.class_vectors.shape[0]]
+        classes = self.class_embeddings[: self.class_vectors.shape[0]]
         is_source, is_target, targets = draw_roles(labels, self.targets, self.seeds)
         extracted = self._extract(features, training)
         h_cor = self.correlated(extracted)
@@ -221,51 +219,50 @@ class TDCSS(Scorer):
             losses["edge_as_source"] = cross_entropy(logits, labels, is_source)
         return losses
 
-    def stage_two_losses(
-        self, features: tf.Tensor, labels: tf.Tensor, classes: tf.Tensor, training: bool
-    ) -> Terms:
+    def stage_two_losses(self, features: tf.Tensor, labels: tf.Tensor, training: bool) -> Terms:
         """Each image is converted into an unseen class, and all classes compete."""
-        seen, total = self.class_vectors.shape[0], classes.shape[0]
-        targets = keras.random.randint((tf.shape(labels)[0],), seen, total, seed=self.seeds)
+        classes, seen = self.class_embeddings.value, self.class_vectors.shape[0]
+        targets = keras.random.randint((tf.shape(labels)[0],), seen, classes.shape[0], seed=self.seeds)
         h_cor = self.correlated(self._extract(features, training))
         centre = self._centre_sample(h_cor, tf.gather(classes, targets) - tf.gather(classes, labels))
         logits = self._logits(centre, classes)
         return {
             "unseen_transfer": cross_entropy(logits, self._soft_labels(targets, classes)),
-            "unseen_centre_as_target": cross_entropy(logits, targets),
+            "unseen_as_target": cross_entropy(logits, targets),
         }
 
     def train_step(self, data: tuple[Inputs, tf.Tensor]) -> Terms:
-        features, labels, classes = self._prepare(*data)
-        tracked: Terms = {}
-        for stage, objectives in enumerate(self.objectives()):
-            measure = (self.stage_one_losses, self.stage_two_losses)[stage]
-            for turn in range((self.rounds, 1)[stage] if objectives else 0):
-                rows = slice(turn, None, self.rounds)
-                with tf.GradientTape(persistent=True) as tape:
-                    losses = measure(features[rows], labels[rows], classes, training=True)
-                    totals = {
-                        player: tf.add_n([weight * losses[name] for name, weight in row.items() if weight])
-                        for player, row in objectives.items()
-                    }
-                for player, total in totals.items():
-                    descend(tape, total, (self.optimizer_of(player, stage + 1), self.variables_of(player)))
-                tracked = losses | tracked
-        return self.track(tracked)
+        inputs, labels = data
+        features, labels = self._reduce(inputs), tf.cast(labels, "int32")
+        batches = [
+            (features[turn :: self.rounds], labels[turn :: self.rounds]) for turn in range(self.rounds)
+        ]
+        losses = [self._play(1, *batch) for batch in batches][0]
+        return self.track(losses | (self._play(2, *batches[0]) if self.objectives(2) else {}))
+
+    def _play(self, stage: int, features: tf.Tensor, labels: tf.Tensor) -> Terms:
+        """One forward pass, after which each player steps down its own objective."""
+        with tf.GradientTape(persistent=True) as tape:
+            losses = (self.stage_one_losses if stage == 1 else self.stage_two_losses)(features, labels, True)
+            totals = {
+                player: tf.add_n([weight * losses[name] for name, weight in row.items() if weight])
+                for player, row in self.objectives(stage).items()
+            }
+        for player, total in totals.items():
+            descend(tape, total, (self.optimizer_of(player, stage), self.variables_of(player)))
+        return losses
 
     def loss_terms(self, inputs: Inputs, labels: tf.Tensor, training: bool = False) -> Terms:
-        batch = self._prepare(inputs, labels)
-        losses = self.stage_one_losses(*batch, training)
-        return losses | (self.stage_two_losses(*batch, training) if self.objectives()[1] else {})
+        batch = self._reduce(inputs), tf.cast(labels, "int32"), training
+        return self.stage_one_losses(*batch) | (self.stage_two_losses(*batch) if self.objectives(2) else {})
 
     def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
         """`optimizer` is the encoder's. Each other player gets a copy, which follows its learning rate."""
         super().compile(FusedAdamW(2e-3, weight_decay=0.05) if optimizer == "auto" else optimizer, **kwargs)
         copies = {}
-        for stage, players in enumerate(self.objectives(), start=1):
-            share = 1.0 if stage == 1 else self.stage_two_rate
+        for stage, share in ((1, 1.0), (2, self.stage_two_rate)):
             rate = {"learning_rate": lambda share=share: share * self.optimizer.learning_rate}
-            for player in (player for player in players if player != "encoder"):
+            for player in (player for player in self.objectives(stage) if player != "encoder"):
                 copies[f"{player}_{stage}"] = copy = self.optimizer.from_config(
                     self.optimizer.get_config() | rate
                 )
@@ -292,6 +289,7 @@ class TDCSS(Scorer):
             self.discriminants.adapt(statistics, shrinkage)
             classes = self.normaliser(self._all_vectors()).numpy()
             self.class_basis.assign(principal_axes(classes, self.class_basis.shape[1]))
+            self.class_embeddings.assign(self.embed_classes(self._all_vectors()))
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
         return self._embed(self.correlated(self._extract(self._reduce(inputs), training)))
@@ -320,9 +318,6 @@ class TDCSS(Scorer):
 
     def _all_vectors(self) -> tf.Tensor:
         return tf.concat([self.class_vectors, self.unseen_vectors], axis=0)
-
-    def _prepare(self, inputs: Inputs, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        return self._reduce(inputs), tf.cast(labels, "int32"), self.embed_classes(self._all_vectors())
 
     def _reduce(self, inputs: Inputs) -> tf.Tensor:
         features = pooled_features(inputs)

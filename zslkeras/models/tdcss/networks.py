@@ -16,6 +16,7 @@ class Perceptron(keras.Layer):
 
     def __init__(self, *widths: int, activation: str = "relu", **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.widths = widths
         self.stack = []
         for depth, (before, after) in enumerate(pairwise(widths), start=2):
             self.stack.append(keras.layers.Dense(after, activation if depth < len(widths) else None))
