@@ -12,7 +12,7 @@ def cross_entropy(logits: tf.Tensor, labels: tf.Tensor, mask: tf.Tensor | bool =
     """`labels` is a class for each row, or a distribution over the classes."""
     if labels.dtype.is_integer:
         return masked_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), mask)
-    return masked_mean(-tf.reduce_sum(labels * tf.nn.log_softmax(logits), axis=1), mask)
+    return masked_mean(tf.nn.softmax_cross_entropy_with_logits(labels, logits), mask)
 
 
 def negative_entropy(logits: tf.Tensor, mask: tf.Tensor | bool = True) -> tf.Tensor:

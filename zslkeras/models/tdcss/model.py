@@ -202,7 +202,7 @@ class TDCSS(Scorer):
             losses["classify_independent"] = cross_entropy(logits, labels, is_source)
             losses["confuse"] = negative_entropy(logits, is_source)
             losses["reconstruct"] = relative_error(rebuilt, features, is_source)
-            losses["mutual_information"] = self.critic(h_cor, h_ind, is_source)
+            losses["mutual_information"] = self.critic(h_cor, h_ind, rows=is_source)
         differences = tf.gather(classes, targets) - tf.gather(classes, labels)
         if self.centre_samples:
             centre = self._centre_sample(h_cor, differences)
@@ -340,7 +340,7 @@ class TDCSS(Scorer):
         return unit(embedding) if self.cosine else embedding
 
     def _logits(self, factor: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(self._embed(factor), classes, transpose_b=True) * (self.scale if self.cosine else 1)
+        return tf.matmul(self._embed(factor), classes * (self.scale if self.cosine else 1), transpose_b=True)
 
     def _soft_labels(self, targets: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         return tf.nn.softmax(

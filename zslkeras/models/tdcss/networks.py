@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from zslkeras.models.head import unit
 from zslkeras.models.tdcss.losses import donsker_varadhan
+from zslkeras.models.tdcss.roles import neighbours
 
 
 class Perceptron(keras.Layer):
@@ -48,7 +49,5 @@ class Critic(keras.Layer):
         self.built = True
 
     def call(self, first: tf.Tensor, second: tf.Tensor, rows: tf.Tensor | bool = True) -> tf.Tensor:
-        # In a shuffled batch, a row and its neighbour are independent draws.
-        neighbours = tf.concat([second[1:], second[:1]], axis=0)
-        joint, apart = (self.judge(first, other)[:, 0] for other in (second, neighbours))
+        joint, apart = (self.judge(first, other)[:, 0] for other in (second, neighbours(second)))
         return donsker_varadhan(joint, apart, rows)
