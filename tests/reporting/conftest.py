@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import pytest
+
+from zslkeras.data import DataSource
+from zslkeras.network import ZeroShotNetwork
+from zslkeras.progress import Progress
+from zslkeras.training.settings import Settings
+from zslkeras.training.tasks import task_for
+
+
+@pytest.fixture(scope="session")
+def image_task(shapes_folder):
+    """What `image_model` was fitted on."""
+    return task_for(DataSource(**shapes_folder), Settings())
+
+
+@pytest.fixture(scope="session")
+def image_outcome(image_model, image_task):
+    return image_model.score(image_task, Progress())
+
+
+def rebuilt(model, heads=None, **table):
+    """The model with other heads, or with other fields in its class table."""
+    network, classes = model.network, replace(model.classes, **table)
+    heads = heads or network.heads
+    embeddings = heads.embed_table(classes.vectors, model.seen)
+    parts = (network.encoder, heads, classes, model.seen, embeddings, network.calibration, model.provenance)
+    return type(model)(ZeroShotNetwork.assemble(*parts))
+
+
+def without_test_images(task):
+    """Reading a test row of this task raises an error."""
+    test = set(task.test.tolist())
+    return replace(task, images=[b"" if row in test else image for row, image in enumerate(task.images)])

@@ -1,0 +1,82 @@
+"""t-SNE of what TDCSS learnt: its two factors, and its pseudo-samples beside real images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zslkeras.classifier import Classifier
+from zslkeras.data.task import Task
+from zslkeras.models import TDCSS
+from zslkeras.reporting.sampling import features_of, spread
+
+_CLASSES, _TARGETS, _IMAGES_A_CLASS = 6, 2, 20
+_FEWEST_POINTS = 6
+
+Groups = dict[tuple[int, str], np.ndarray]
+"""Vectors by their class and kind: "real", "centre" or "edge"."""
+
+
+@dataclass(frozen=True)
+class Cloud:
+    label: int
+    kind: str
+    points: list[list[float]]
+    """From 0 to 100 on both axes."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    classes: list[int]
+    clouds: list[Cloud]
+
+
+def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> dict[str, Plot]:
+    """Plots named "correlated", "independent" and "samples", as far as the model has each."""
+    model = classifier.network.heads.scorer
+    if not isinstance(model, TDCSS):
+        return {}
+    rows = task.test if with_test_rows else task.train
+    present = np.unique(task.labels[rows])
+    unseen = spread(present[~classifier.seen[present]], _CLASSES // 2)
+    classes = [*unseen.tolist(), *spread(present[classifier.seen[present]], _CLASSES - len(unseen)).tolist()]
+    shown = np.concatenate([spread(rows[task.labels[rows] == label], _IMAGES_A_CLASS) for label in classes])
+    targets = classes[:_TARGETS]
+    sources = spread(task.train[~np.isin(task.labels[task.train], targets)], _IMAGES_A_CLASS)
+    features = features_of(classifier, task, np.concatenate([shown, sources])).only(model.reads)
+
+    groups: dict[str, Groups] = {
+        name: {(label, "real"): factor.numpy()[task.labels[shown] == label] for label in classes}
+        for name, factor in model.factors(features.batch(slice(len(shown)))).items()
+    }
+    vectors, samples = task.classes.vectors, {}
+    for target in targets:
+        made = model.pseudo_samples(
+            features.batch(slice(len(shown), None)),
+            vectors[task.labels[sources]],
+            vectors[[target] * len(sources)],
+        )
+        samples |= {(target, kind): values.numpy() for kind, values in made.items()}
+    if samples:
+        groups["samples"] = {
+            (label, "real"): groups["correlated"][label, "real"] for label in targets
+        } | samples
+    return {name: _plot(own) for name, own in groups.items() if _can_be_laid_out(own)}
+
+
+def _can_be_laid_out(groups: Groups) -> bool:
+    return len(np.unique(np.concatenate(list(groups.values())), axis=0)) >= _FEWEST_POINTS
+
+
+def _plot(groups: Groups) -> Plot:
+    from sklearn.manifold import TSNE  # Slow to import, and no other method needs it.
+
+    vectors = np.concatenate(list(groups.values()))
+    # On so few points the exact method is the quicker.
+    layout = TSNE(
+        perplexity=min(20, len(vectors) / 4), max_iter=500, init="random", method="exact", random_state=0
+    )
+    points = layout.fit_transform(vectors).astype(float)
+    points = 100 * (points - points.min(axis=0)) / np.ptp(points, axis=0)
+    parts = np.split(points, np.cumsum([len(own) for own in groups.values()])[:-1])
+    clouds = [Cloud(label, kind, part.tolist()) for (label, kind), part in zip(groups, parts, strict=True)]
+    return Plot(list(dict.fromkeys(label for label, _ in groups)), clouds)
