@@ -12,25 +12,22 @@ VERSION = 1
 _JPEG_RATIOS = (1, 2, 4, 8)
 _EXIF_BYTES = 1 << 16
 _ORIENTATION_TAG = 0x0112
+# In the seventh 32-bit word of a PNG, whose second byte is the colour type.
+_PNG_ALPHA_BIT = 4 << 16
 
 
 def decode(contents: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) -> tf.Tensor:
     """Decode one JPEG, PNG, GIF or BMP file to uint8 `[size, size, 3]`. See `resize` for `crop`."""
-
-    def to_size(pixels: tf.Tensor) -> tf.Tensor:
-        return resize(pixels, size, interpolation, crop)
-
-    def jpeg() -> tf.Tensor:
-        # Turning the small square gives the same pixels as turning the whole photo.
-        return _upright(to_size(_decode_jpeg(contents, round(size / crop))), _orientation(contents))
-
-    def other() -> tf.Tensor:
-        return tf.io.decode_image(contents, channels=3, expand_animations=False)
+    is_jpeg = _starts_with(contents, b"\xff\xd8")
 
     def not_jpeg() -> tf.Tensor:
-        return to_size(tf.cond(_starts_with(contents, b"\x89PNG"), lambda: _decode_png(contents), other))
+        is_png = _starts_with(contents, b"\x89PNG")
+        return tf.cond(is_png, lambda: _decode_png(contents), lambda: _decode_other(contents))
 
-    return tf.ensure_shape(tf.cond(_starts_with(contents, b"\xff\xd8"), jpeg, not_jpeg), (size, size, 3))
+    pixels = tf.cond(is_jpeg, lambda: _decode_jpeg(contents, round(size / crop)), not_jpeg)
+    orientation = _orientation(contents, tf.where(is_jpeg, b"Exif\0\0", b"eXIf"))
+    # Turning the small square gives the same pixels as turning the whole photo.
+    return tf.ensure_shape(_upright(resize(pixels, size, interpolation, crop), orientation), (size, size, 3))
 
 
 def resize(pixels: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) -> tf.Tensor:
@@ -48,39 +45,61 @@ def _starts_with(contents: tf.Tensor, magic: bytes) -> tf.Tensor:
     return tf.equal(tf.strings.substr(contents, 0, len(magic)), magic)
 
 
-def _refuse_huge(height_and_width: tf.Tensor) -> tf.Operation:
-    pixels = tf.reduce_prod(tf.cast(height_and_width, "float64"))
-    return tf.debugging.Assert(pixels <= MAX_PIXELS, [f"An image may have {MAX_PIXELS:,} pixels at most."])
+def _split_at(contents: tf.Tensor, mark: tf.Tensor | bytes) -> tf.Tensor:
+    """What comes before and after the first `mark`; the whole file alone if it has none."""
+    return tf.raw_ops.StringSplitV2(input=[contents], sep=mark, maxsplit=1).values
+
+
+def _unless_huge(contents: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:
+    """`contents`, once the `sides` that its header declares have been checked."""
+    fits = tf.reduce_prod(tf.cast(sides, "float64")) <= MAX_PIXELS
+    with tf.control_dependencies([tf.Assert(fits, [f"An image may have {MAX_PIXELS:,} pixels at most."])]):
+        return tf.identity(contents)
 
 
 def _decode_jpeg(contents: tf.Tensor, least_side: int) -> tf.Tensor:
     """Decode at the smallest scale that leaves both sides at least `least_side` long."""
+    sides = tf.io.extract_jpeg_shape(contents)[:2]
+    contents = _unless_huge(contents, sides)
 
     def at(ratio: int) -> Callable[[], tf.Tensor]:
         return lambda: tf.io.decode_jpeg(contents, 3, ratio=ratio, dct_method="INTEGER_ACCURATE")
 
-    shape = tf.io.extract_jpeg_shape(contents)[:2]
-    with tf.control_dependencies([_refuse_huge(shape)]):
-        fits = tf.reduce_min(shape) >= least_side * tf.constant(_JPEG_RATIOS[1:])
-        return tf.switch_case(tf.reduce_sum(tf.cast(fits, "int32")), [at(ratio) for ratio in _JPEG_RATIOS])
+    fits = tf.reduce_min(sides) >= least_side * tf.constant(_JPEG_RATIOS[1:])
+    return tf.switch_case(tf.reduce_sum(tf.cast(fits, "int32")), [at(ratio) for ratio in _JPEG_RATIOS])
 
 
 def _decode_png(contents: tf.Tensor) -> tf.Tensor:
     """Decode onto a white background."""
-    shape = tf.io.decode_raw(tf.strings.substr(contents, 16, 8), "int32", little_endian=False)
-    with tf.control_dependencies([_refuse_huge(shape)]):
-        pixels = tf.io.decode_png(contents, channels=4)
-    colour, alpha = pixels[..., :3], pixels[..., 3:]
+    header = tf.io.decode_raw(contents, "int32", little_endian=False, fixed_length=28)
+    contents = _unless_huge(contents, header[4:6])
 
     def on_white() -> tf.Tensor:
-        return tf.cast(255.5 - tf.cast(255 - colour, "float32") * (tf.cast(alpha, "float32") / 255), "uint8")
+        pixels = tf.io.decode_png(contents, channels=4)
+        colour, alpha = pixels[..., :3], pixels[..., 3:]
 
-    return tf.cond(tf.reduce_min(alpha) < 255, on_white, lambda: colour)
+        def blend() -> tf.Tensor:
+            ink = tf.cast(255 - colour, "float32") * (tf.cast(alpha, "float32") / 255)
+            return tf.cast(255.5 - ink, "uint8")
+
+        return tf.cond(tf.reduce_min(alpha) < 255, blend, lambda: colour)
+
+    # TensorFlow garbles a PNG of under 8 bits when it adds an alpha channel that the file lacks.
+    has_alpha = tf.bitwise.bitwise_and(header[6], _PNG_ALPHA_BIT) > 0
+    has_alpha |= tf.size(_split_at(contents, b"tRNS")) > 1
+    return tf.cond(has_alpha, on_white, lambda: tf.io.decode_png(contents, channels=3))
 
 
-def _orientation(jpeg: tf.Tensor) -> tf.Tensor:
+def _decode_other(contents: tf.Tensor) -> tf.Tensor:
+    """A BMP is as long as its pixels, so only a GIF can declare more than it holds."""
+    gif_sides = tf.cast(tf.io.decode_raw(contents, "uint16", fixed_length=10)[3:], "int32")
+    contents = _unless_huge(contents, tf.where(_starts_with(contents, b"GIF"), gif_sides, 0))
+    return tf.io.decode_image(contents, channels=3, expand_animations=False)
+
+
+def _orientation(contents: tf.Tensor, exif_mark: tf.Tensor) -> tf.Tensor:
     """The EXIF orientation, 1 to 8; 1 if the file gives none."""
-    parts = tf.raw_ops.StringSplitV2(input=[jpeg], sep=b"Exif\0\0", maxsplit=1).values
+    parts = _split_at(contents, exif_mark)
 
     def read() -> tf.Tensor:
         tiff = tf.io.decode_raw(parts[1], "uint8", fixed_length=_EXIF_BYTES)

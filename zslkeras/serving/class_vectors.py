@@ -1,4 +1,4 @@
-"""Class vectors that come with a request. They are in the table's own units, so a caller needs no zslkeras."""
+"""Class vectors that come with a request: in the table's own units, so that a caller needs no zslkeras."""
 
 import numpy as np
 import tensorflow as tf

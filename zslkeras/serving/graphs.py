@@ -1,6 +1,7 @@
 """The graphs that signatures share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -8,6 +9,11 @@ import tensorflow as tf
 from zslkeras.features.encoder import Features, ImageEncoder
 
 Graph = tf.types.experimental.ConcreteFunction
+
+FILES = tf.TensorSpec([None], "string", "image_bytes")
+PIXELS = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")
+
+_CHUNK = 16
 
 
 def traced(function: Callable[..., Any], *specs: Any) -> Graph:
@@ -21,15 +27,51 @@ def finite(values: tf.Tensor, name: str) -> tf.Tensor:
 
 
 def image_graphs(encoder: ImageEncoder, kinds: Sequence[str]) -> tuple[Graph, Graph]:
-    """To these `kinds` of features: from encoded files, and from pixels at the backbone's size."""
+    """Graphs to these `kinds` of features: one from encoded files, and one from pixels of any size."""
 
-    def from_squares(pixels: tf.Tensor) -> Features:
-        features = encoder(pixels)
+    def run(squares: tf.Tensor) -> Features:
+        features = encoder(squares)
         return {kind: features[kind] for kind in kinds}
 
-    backbone = traced(from_squares, tf.TensorSpec([None, encoder.size, encoder.size, 3], "uint8"))
+    with _nested_functions_inlined():
+        backbone = traced(run, tf.TensorSpec([None, encoder.size, encoder.size, 3], "uint8"))
+    in_chunks = traced(lambda squares: _in_chunks(backbone, squares), *backbone.structured_input_signature[0])
 
     def from_files(files: tf.Tensor) -> Features:
-        return backbone(tf.map_fn(encoder.decode, files, fn_output_signature="uint8", parallel_iterations=16))
+        return in_chunks(
+            tf.map_fn(encoder.decode, files, parallel_iterations=_CHUNK, fn_output_signature="uint8")
+        )
 
-    return traced(from_files, tf.TensorSpec([None], "string")), backbone
+    return (
+        traced(from_files, FILES),
+        traced(lambda pixels: in_chunks(encoder.resize(pixels)), PIXELS),
+    )
+
+
+def _in_chunks(backbone: Graph, squares: tf.Tensor) -> Features:
+    """The backbone's activations take megabytes an image, so a large request goes through in parts."""
+    count = (tf.shape(squares)[0] + _CHUNK - 1) // _CHUNK
+    parts = {
+        kind: tf.TensorArray("float32", count, infer_shape=False, element_shape=values.shape)
+        for kind, values in backbone.structured_outputs.items()
+    }
+
+    def step(
+        index: tf.Tensor, parts: dict[str, tf.TensorArray]
+    ) -> tuple[tf.Tensor, dict[str, tf.TensorArray]]:
+        features = backbone(squares[index * _CHUNK : (index + 1) * _CHUNK])
+        return index + 1, {kind: parts[kind].write(index, values) for kind, values in features.items()}
+
+    _, parts = tf.while_loop(lambda index, _: index < count, step, (0, parts), parallel_iterations=1)
+    return {kind: part.concat() for kind, part in parts.items()}
+
+
+@contextmanager
+def _nested_functions_inlined() -> Iterator[None]:
+    """Keras wraps grouped convolutions in a function that needs XLA, which TF Serving lacks by default."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)

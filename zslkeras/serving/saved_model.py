@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from zslkeras.errors import ZslError
+from zslkeras.errors import InputError, ZslError
 from zslkeras.network import ZeroShotNetwork
 from zslkeras.serving.class_vectors import value_names
 from zslkeras.serving.warmup import write_warmup
+
+_PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: ZeroShotNetwork) -> None:
@@ -23,6 +26,7 @@ def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: Zero
         write_warmup(extra / "tf_serving_warmup_requests", signatures)
     except tf.errors.OpError as error:
         raise ZslError(f"Cannot write the SavedModel: {error.message}") from error
+    _refuse_unservable(folder)
     table = network.class_table()
     classes = {"classes": table.names, "seen": network.seen.tolist(), "class_vector": value_names(table)}
     (extra / "classes.json").write_text(json.dumps(classes, ensure_ascii=False, indent=1), encoding="utf-8")
@@ -38,3 +42,16 @@ def _holder_of_weights(signatures: Mapping[str, Any]) -> tf.Module:
         # Keras names weights after their layer's class, and a graph refuses a name that starts with "_".
         weight._handle_name = weight.name.lstrip("_")
     return holder
+
+
+def _refuse_unservable(folder: Path) -> None:
+    """A user's own method may hold what a server loads without complaint, and then cannot run."""
+    functions = (
+        SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def.library
+    )
+    for node in (node for function in functions.function for node in function.node_def):
+        if node.op in _PYTHON_OPS or node.attr["_XlaMustCompile"].b:
+            raise InputError(
+                "This model calls Python or XLA (tf.numpy_function, tf.py_function or jit_compile=True), "
+                "which TF Serving cannot run. Use plain TensorFlow ops, or fit with --no-export."
+            )

@@ -12,7 +12,7 @@ from zslkeras.models.scorer import Scorer
 from zslkeras.models.setnet import SetNet
 from zslkeras.network import Outputs, ZeroShotNetwork
 from zslkeras.serving import class_vectors
-from zslkeras.serving.graphs import Graph, finite, image_graphs, traced
+from zslkeras.serving.graphs import FILES, PIXELS, Graph, finite, image_graphs, traced
 
 _TOP = 5
 _PRECISIONS = ("float32", "bfloat16")
@@ -36,22 +36,20 @@ def _ready_signatures(network: ZeroShotNetwork, encoder: ReadyFeatures) -> dict[
 
 def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
     encoder = network.encoder if precision == "float32" else network.encoder.copy("mixed_bfloat16")
-    from_files, from_squares = image_graphs(encoder, network.heads.reads)
-    files = tf.TensorSpec([None], "string", "image_bytes")
-    pixels = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")
+    from_files, from_pixels = image_graphs(encoder, network.heads.reads)
     answers = _Answers(network, from_files)
 
     def from_features(features: Features) -> Outputs:
         return answers.best({kind: finite(values, kind) for kind, values in features.items()})
 
     signatures = {
-        **answers.signatures(files),
-        "pixels": traced(lambda images: answers.best(from_squares(encoder.resize(images))), pixels),
+        **answers.signatures(FILES),
+        "pixels": traced(lambda images: answers.best(from_pixels(images)), PIXELS),
         "features": traced(from_features, answers.features),
-        "extract": traced(lambda images: from_files(images), files),
+        "extract": from_files,
     }
     if _attending(network.heads.scorer):
-        signatures["attention"] = traced(answers.attention, files)
+        signatures["attention"] = traced(answers.attention, FILES)
     return signatures
 
 

@@ -1,4 +1,4 @@
-"""Requests that the server runs before it takes traffic, so that no caller waits for graphs to be optimised."""
+"""Requests that the server runs before it takes traffic, so that no caller pays for a first run."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +20,7 @@ def _example(spec: tf.TensorSpec) -> tf.Tensor:
     if spec.name == "image_bytes":
         return tf.io.encode_jpeg(np.full((8, 8, 3), 128, "uint8"))[None]
     shape = [1 if length is None else length for length in spec.shape]
-    return tf.fill(shape, "warm-up") if spec.dtype == tf.string else tf.ones(shape, spec.dtype)
+    return tf.fill(shape, "a class for warming up") if spec.dtype == tf.string else tf.ones(shape, spec.dtype)
 
 
 def _prediction_log(signature: str, inputs: Mapping[str, tf.Tensor]) -> bytes:

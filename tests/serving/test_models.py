@@ -1,0 +1,146 @@
+"""Every method, gate and kind of backbone exports to portable ops that answer as Python does."""
+
+import csv
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.conftest import generated_task
+from tests.serving.conftest import Served, assert_agrees, assert_portable, strings
+from zslkeras.api.model import ZeroShotClassifier
+from zslkeras.data import read_class_table
+from zslkeras.data.scaling import attribute_encoding
+from zslkeras.errors import InputError
+from zslkeras.features.porting import port_network
+from zslkeras.features.registry import Backbone
+from zslkeras.network import ZeroShotNetwork
+from zslkeras.serving.class_vectors import scaled, value_names
+
+
+@pytest.mark.parametrize(
+    ("method", "gate"),
+    [("ensemble", "hard"), ("setnet", "none"), ("prototypes", "stacking"), ("tdcss", "soft")],
+)
+def test_a_model_fitted_on_ready_features_serves_features(quick_fit, method, gate):
+    task = generated_task()
+    settings = {"tdcss.epochs": 2, "tdcss.least_steps": 20}
+    model = quick_fit(task, settings, method=method, gate=gate, export=True)
+    served, features = Served(model.folder / "1"), task.features[task.test]
+    assert_portable(served.version)
+    assert set(served.signatures) - {"__saved_model_init_op"} == {"serving_default", "scores", "new_classes"}
+    assert_agrees(served(features=features), model.predict_features(features))
+    zeros = np.zeros((1, 24), "float32")
+    assert_agrees(served(features=zeros), model.predict_features(zeros))
+    assert "features must be finite" in served(features=zeros * np.nan)
+
+    new = replace(task.classes, names=("a", "b"), vectors=task.classes.vectors[-2:] + 0.1)
+    reply = served(
+        "new_classes", features=features, class_names=strings(new.names), class_vectors=new.vectors
+    )
+    assert_agrees(reply, model.add_classes(new).predict_features(features))
+    with pytest.raises(InputError, match="no backbone"):
+        model.export(model.folder, "bfloat16")
+
+
+def test_the_papers_twin_networks_and_fold_backbones_are_served(quick_fit, shapes_folder, files):
+    settings = {"thaw.epochs": 1, "thaw.least_steps": 1, "id3m.epochs": 1, "id3m.least_steps": 1}
+    settings |= {"id3m.folds": 2, "id3m.fnr": 0.5, "setnet.hidden": 8, "features.size": 32}
+    model = quick_fit(None, settings, **shapes_folder, recipe="paper", backbone="tiny", export=True)
+    served, heads, encoder = Served(model.folder / "1"), model.network.heads, model.image_encoder
+    assert_portable(served.version)
+    predictions = model.predict(files.tolist())
+    assert_agrees(served("features", **served("extract", image_bytes=files)), predictions)
+
+    features = encoder(np.stack([encoder.decode(file) for file in files]))
+    is_novel = heads(features)["clearance"].numpy() < 0
+    assert is_novel.any()
+    maps = [heads.scorer.attention(features["map"]), heads.novel_scorer.attention(features["novel_map"])]
+    expected = [maps[int(novel)][row] for row, novel in enumerate(is_novel)]
+    reply = served("attention", image_bytes=files)
+    np.testing.assert_allclose(reply["attention"].reshape(np.shape(expected)), expected, atol=1e-5)
+
+
+def random_backbone(kind):
+    """Each is as wide as `tiny`, so that it fits the heads of `image_model`."""
+    import keras_hub
+
+    keras.utils.set_random_seed(0)
+    if kind == "dinov2":
+        return keras_hub.models.DINOV2Backbone(14, 1, 64, 2, 64, image_shape=(56, 56, 3))
+    if kind == "resnet":
+        return keras_hub.models.ResNetBackbone([64], [7], [64, 16], [1, 1], [1, 2], "bottleneck_block")
+    if kind == "vit":
+        return keras_hub.models.ViTBackbone((56, 56, 3), 14, 1, 2, 64, 32)
+    images = keras.Input((56, 56, 3))
+    maps = keras.layers.Conv2D(64, 3, groups=4)(keras.layers.Conv2D(8, 7, 7)(images))
+    return keras.Model(images, maps)
+
+
+def with_parts(model, encoder=None, heads=None):
+    network = model.network
+    parts = (
+        model.classes,
+        model.seen,
+        network.class_embeddings.numpy(),
+        network.calibration,
+        model.provenance,
+    )
+    return ZeroShotClassifier(
+        ZeroShotNetwork.assemble(encoder or network.encoder, heads or network.heads, *parts)
+    )
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "resnet", "vit", "grouped convolution"])
+def test_pretrained_kinds_of_backbone_are_portable(image_model, files, tmp_path, kind):
+    model = with_parts(
+        image_model, port_network(random_backbone(kind), Backbone("random", "", size=56), grid=8)
+    )
+    served = Served(model.export(tmp_path))
+    assert_portable(served.version)
+    assert_agrees(served(image_bytes=files[:3]), model.predict(files[:3].tolist()))
+
+
+@pytest.mark.parametrize(
+    "unservable",
+    [
+        lambda x: tf.ensure_shape(tf.numpy_function(np.abs, [x], "float32"), x.shape),
+        tf.function(tf.abs, jit_compile=True),
+    ],
+    ids=["python", "xla"],
+)
+def test_a_method_that_no_server_can_run_is_refused(image_model, tmp_path, monkeypatch, unservable):
+    scorer = type(image_model.network.heads.scorer)
+    embed = scorer.embed_classes
+    monkeypatch.setattr(scorer, "embed_classes", lambda self, vectors: embed(self, unservable(vectors)))
+    with pytest.raises(InputError, match="TF Serving cannot run"):
+        image_model.export(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def table_of(path, rows, encoding=None):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([["class", "length", "flies", "home", "sound"], *rows])
+    return read_class_table(path, encoding)
+
+
+def test_a_requests_values_are_scaled_as_a_tables_are(tmp_path):
+    fitted = [
+        ["a", 10, "yes", "sea", "[1, 2]"],
+        ["b", 30, "no", "land", "[0, 3]"],
+        ["c", 50, "no", "sea", "[4, 1]"],
+    ]
+    table = table_of(tmp_path / "fitted.csv", fitted)
+    added = [["d", 900, "yes", "land", "[90, -1]"], ["e", "", "no", "", "[1, 1]"]]
+    expected = table_of(tmp_path / "added.csv", added, table.encoding).vectors
+    assert value_names(table) == ["length", "flies", "home: land", "home: sea", "sound[0]", "sound[1]"]
+    values = np.float32([[900, 1, 1, 0, 90, -1], [np.nan, 0, np.nan, np.nan, 1, 1]])
+    np.testing.assert_allclose(scaled(table, values), expected, rtol=1e-6)
+
+
+def test_a_benchmarks_attributes_are_scaled_to_unit_length():
+    encoding = attribute_encoding(["red", "blue"], np.array([[100.0, 0], [20, 50]])).to_json()
+    table = replace(generated_task().classes, encoding=encoding)
+    np.testing.assert_allclose(scaled(table, np.float32([[30, 40]])), [[0.6, 0.8]], rtol=1e-6)
