@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import zslkeras
 from tests.conftest import QUICK, generated_task
 from zslkeras.api.folders import claim
 from zslkeras.classifier import Classifier
+from zslkeras.data import write_shapes
 from zslkeras.errors import InputError, ZslError
 from zslkeras.progress import Progress
 
@@ -118,3 +120,15 @@ def test_a_model_in_a_newer_format_asks_for_an_upgrade(image_model, tmp_path):
         archive.writestr("config.json", json.dumps(config))
     with pytest.raises(InputError, match="Upgrade zslkeras"):
         zslkeras.load(tmp_path)
+
+
+def test_unreadable_training_and_test_images_are_named_together_before_training(tmp_path, quick_fit):
+    data = write_shapes(tmp_path / "data", images_per_class=3)
+    unseen = Path(data.unseen).read_text().split()
+    seen = next(folder.name for folder in data.images.iterdir() if folder.name not in unseen)
+    for name in (seen, unseen[0]):
+        (data.images / name / "001.png").write_text(name)
+    with pytest.raises(InputError, match="2 images cannot be read") as raised:
+        quick_fit(None, images=data.images, classes=data.classes, unseen=unseen, backbone="tiny")
+    assert seen in str(raised.value) and unseen[0] in str(raised.value)
+    assert [path.name for path in tmp_path.iterdir()] == ["data"]

@@ -42,7 +42,7 @@ def run_once(
     is_repeat: bool = False,
 ) -> Run:
     started = time.monotonic()
-    source = prepare_source(task, settings, progress)
+    source = prepare_source(task, settings, progress, for_test=test)
     prepared = time.monotonic()
     if "map" not in source.rows and source.start is None and settings.method in ("ensemble", "setnet"):
         progress.note("Ready features have no map to attend to, so SetNet has a single projector.")

@@ -3,10 +3,12 @@
 import hashlib
 import io
 import os
+import time
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -45,7 +47,26 @@ def read_encoded(image: Image) -> bytes:
 
 
 def content_digest(image: Image) -> bytes:
+    """A hash of the contents. A fit asks several times, so it is remembered while the file is unchanged."""
+    if isinstance(image, bytes):
+        return _digest(image)
+    try:
+        state = Path(image).stat()
+    except OSError as error:
+        raise InputError(f"{image}: {error.strerror}.") from error
+    # File times are coarse, so a file written just now could change again unnoticed.
+    if time.time() - state.st_ctime < 2:
+        return _digest(image)
+    return _remembered_digest(image, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+
+
+def _digest(image: Image) -> bytes:
     return hashlib.sha256(_contents(image)).digest()[:16]
+
+
+@lru_cache(maxsize=1 << 20)
+def _remembered_digest(path: Path, state: tuple[int, ...]) -> bytes:
+    return _digest(path)
 
 
 def check_images(images: Iterable[Image]) -> None:

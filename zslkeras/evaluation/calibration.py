@@ -16,7 +16,9 @@ FALLBACK_UNSEEN_SHARE = 0.75
 _HARD = 1e6
 _USUAL_TEMPERATURE = 0.04
 _LEAST_PROBABILITY = 1e-6
+# Both in log odds.
 _MOST_SHIFT = 2.5
+_BLUR = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def choose_gate(evidence: Evidence, gate: str, crowding: float = 1.0) -> Calibra
     spread = float(evidence.lead.std()) + 1e-9
     inputs = np.column_stack([evidence.lead / spread, evidence.signals * (gate == "soft")])
     intercept, slopes = _side_odds(inputs, evidence)
-    intercept += _shift_for_best_h(inputs @ slopes + intercept, evidence)
+    intercept += _shift_for_best_h(inputs @ slopes + intercept, inputs[:, 1:] @ slopes[1:], evidence)
     intercept += np.clip(np.log(crowding), -_MOST_SHIFT, _MOST_SHIFT)
     unit = spread / slopes[0]
     return Calibration(gate, float(-intercept * unit), tuple((slopes[1:] * unit).tolist()))
@@ -66,27 +68,29 @@ def _side_odds(inputs: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarra
     weights = evidence.weights * (evidence.right + 0.02)
     signs = np.where(evidence.from_seen, 1, -1)
     design = np.column_stack([np.ones(len(inputs)), inputs]) * signs[:, None]
-    penalty = np.array([0, 1e-4, 1e-3, 1e-3])
+    penalty = np.array([0, 1e-4, 1e-2, 4e-3])
 
     def loss(terms: np.ndarray) -> tuple[float, np.ndarray]:
         odds = design @ terms
         value = weights @ np.logaddexp(0, -odds) + penalty @ terms**2
         return value, 2 * penalty * terms - (weights * expit(-odds)) @ design
 
-    bounds = [(None, None), (0.1, None), (0, None), (0, None)]
+    bounds = [(None, None), (1, None), (0, None), (0, None)]
     terms = minimize(loss, np.array([0.0, 1, 0, 0]), jac=True, bounds=bounds).x
     return terms[0], terms[1:]
 
 
-def _shift_for_best_h(odds: np.ndarray, evidence: Evidence) -> float:
-    gains = evidence.weights * evidence.right
+def _shift_for_best_h(odds: np.ndarray, signals_part: np.ndarray, evidence: Evidence) -> float:
+    gains, seen = evidence.weights * evidence.right, evidence.from_seen
+    # A few held-out classes say little of how far the signals will fall for others, so their verdicts are blurred.
+    fall = max(signals_part[seen].mean() - signals_part[~seen].mean(), 0)
+    blur = _BLUR + 1.5 * fall / len(np.unique(evidence.labels[~seen]))
 
     def smoothed_h(shift: float) -> float:
-        to_seen = expit(2 * (odds + shift))
-        unseen, seen = gains @ ((1 - to_seen) * ~evidence.from_seen), gains @ (to_seen * evidence.from_seen)
-        return harmonic_mean(unseen, seen)
+        to_unseen, to_seen = expit(-(odds + shift) / blur), expit((odds + shift) / _BLUR)
+        return harmonic_mean(np.sum((gains * to_unseen)[~seen]), np.sum((gains * to_seen)[seen]))
 
-    return max(sorted(np.linspace(-3, 3, 61), key=abs), key=smoothed_h)
+    return max(sorted(np.linspace(-4, 3, 71), key=abs), key=smoothed_h)
 
 
 def calibrate(evidence: Evidence, gate: str, crowding: float = 1.0) -> Calibration:

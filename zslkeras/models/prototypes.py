@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import tensorflow as tf
 
 from zslkeras.keras_support import fixed_weight, serializable
@@ -57,13 +56,11 @@ class Prototypes(HubCorrected):
         self._regress()
 
     def _regress(self) -> None:
-        means = self.whitening.means.numpy()
-        kernel = self._kernel(self.class_vectors).numpy().astype("float64")
-        kernel[np.diag_indices_from(kernel)] += self.ridge
-        inverse = scipy.linalg.inv(kernel, overwrite_a=True, check_finite=False).astype("float32")
-        coefficients = inverse @ means
+        means, kernel = self.whitening.means, tf.cast(self._kernel(self.class_vectors), "float64")
+        inverse = tf.linalg.inv(tf.linalg.set_diag(kernel, tf.linalg.diag_part(kernel) + self.ridge))
+        coefficients = tf.cast(inverse @ tf.cast(means, "float64"), "float32")
         # Each seen class as the others would predict it, which is how an unseen class is predicted.
-        left_out = unit(means - coefficients / np.diag(inverse)[:, None]).numpy()
+        left_out = unit(means - coefficients / tf.cast(tf.linalg.diag_part(inverse), "float32")[:, None])
         self.coefficients.assign(coefficients)
         self.left_out.assign(left_out)
         self.measure_nearness(left_out, means)

@@ -6,7 +6,6 @@ from typing import Any
 
 import keras
 import numpy as np
-import scipy.linalg
 import tensorflow as tf
 
 from zslkeras.keras_support import FlatConfig, fixed_weight, serializable
@@ -36,7 +35,9 @@ class ClassStatistics:
             sums += tf.math.unsorted_segment_sum(vectors, labels, classes).numpy().astype("float64")
             products += tf.matmul(vectors, vectors, transpose_a=True).numpy().astype("float64")
         means = sums / np.maximum(counts, 1)[:, None]
-        return cls(counts, means + np.asarray(origin), products - sums.T @ means)
+        return cls(
+            counts, means + np.asarray(origin), products - tf.matmul(sums, means, transpose_a=True).numpy()
+        )
 
     def whitener(self, shrinkage: float) -> np.ndarray:
         """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images."""
@@ -47,8 +48,9 @@ class ClassStatistics:
             return np.eye(width)
         weight = (1 - shrinkage) * freedom / (freedom + width / 4)
         covariance = weight * self.scatter / variance + (1 - weight) * np.eye(width)
-        upper = scipy.linalg.cholesky(covariance.astype("float32"), check_finite=False)
-        return scipy.linalg.lapack.strtri(upper)[0]
+        # In TensorFlow, because NumPy's threads would spin against its own.
+        lower = tf.linalg.cholesky(covariance.astype("float32"))
+        return tf.linalg.triangular_solve(lower, tf.eye(width)).numpy().T
 
 
 @serializable

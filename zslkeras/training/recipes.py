@@ -6,7 +6,13 @@ from zslkeras.training import tdcss_settings
 
 Overrides = dict[str, Any]
 
-_PAPER_SGD: Overrides = {"optimizer": "sgd", "one_cycle": False, "decay": 1e-4, "batch_size": 16}
+_PAPER_SGD: Overrides = {
+    "optimizer": "sgd",
+    "one_cycle": False,
+    "decay": 1e-4,
+    "batch_size": 16,
+    "most_steps": 0,
+}
 
 _SETNET_PAPER: Overrides = {
     "method": "setnet",

@@ -24,3 +24,4 @@ class Schedule(Section):
     batch_size: PositiveInt = Field(128, description="Images a step")
     epochs: PositiveInt = Field(8, description="Passes over the training images")
     least_steps: int = Field(120, ge=0, description="On little data, epochs are stretched to this many steps")
+    most_steps: int = Field(0, ge=0, description="On much data, epochs are cut to this many steps; 0 never")

@@ -70,6 +70,7 @@ class ID3MSettings(Schedule):
     folds: int = Field(5, ge=2, le=64, description="I, the number of fold models")
     fnr: Share = Field(0.11, description="Share of seen images that the hard gate may call unseen")
     dropout: DropRate = Field(0.2, description="On the features")
+    most_steps: int = Field(900, ge=0, description="On much data, epochs are cut to this many steps; 0 never")
     own_backbones: bool = Field(False, description="Fine-tune a backbone for each fold model")
     rate: PositiveFloat = Field(1e-2, description="Highest learning rate")
     batch_size: PositiveInt = Field(256, description="Images a step")

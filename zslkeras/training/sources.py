@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import keras
 import numpy as np
 
 from zslkeras.data.task import Task
@@ -29,18 +30,20 @@ class FeatureSource:
 def encoder_for(settings: Settings) -> ImageEncoder:
     if settings.backbone == READY_FEATURES:
         raise InputError("--backbone xlsa17 names a benchmark's ready features, and this data has images.")
+    keras.utils.set_random_seed(settings.seed)
     features = settings.features
     size = None if features.size == "auto" else features.size
     backbone = find_backbone(settings.backbone)
     return build_encoder(backbone, size=size, grid=features.grid, crop=features.crop, root=features.root)
 
 
-def trains_backbone(settings: Settings) -> bool:
-    return settings.finetune or settings.backbone == "tiny"
+def prepare_source(
+    task: Task, settings: Settings, progress: Progress, for_test: bool = False
+) -> FeatureSource:
+    """Put the training rows through whatever is frozen.
 
-
-def prepare_source(task: Task, settings: Settings, progress: Progress) -> FeatureSource:
-    """Put the training rows, and only those, through whatever is frozen."""
+    `for_test` puts the test images in the cache too, so that an unreadable one is named before any training.
+    """
     precision = settings.features.precision
     if task.features is not None:
         if settings.finetune:
@@ -51,20 +54,22 @@ def prepare_source(task: Task, settings: Settings, progress: Progress) -> Featur
         ready = ReadyFeatures(task.features.shape[1], root=bool(settings.features.root and lowest >= 0))
         return FeatureSource(ready, task_features(ready, task, task.train, precision, progress))
     encoder = encoder_for(settings)
-    if not trains_backbone(settings):
-        return FeatureSource(encoder, task_features(encoder, task, task.train, precision, progress))
-
     assert task.images is not None
-    images, thaw = [task.images[row] for row in task.train], settings.thaw
-    start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
+    images = [task.images[row] for row in task.train]
+    tested = [task.images[row] for row in task.test] if for_test else []
+    start, thaw = None, settings.thaw
+    if settings.finetune or settings.backbone == "tiny":
+        start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
+    rows = extract(encoder, images + tested, precision, progress, start).take(np.arange(len(images)))
+    if start is None:
+        return FeatureSource(encoder, rows)
+
     if start == 0:
         views = [WIDE_VIEW if encoder.crop < 1 else 0]
     else:
         views = list(range(thaw.views)) if thaw.mirror else list(range(0, 2 * thaw.views, 2))
-    cached = {
-        view: extract(encoder, images, precision, progress, start, view) for view in sorted({0, *views})
-    }
-    return FeatureSource(encoder, cached[0], start, [cached[view] for view in views])
+    forms = [extract(encoder, images, precision, progress, start, view) if view else rows for view in views]
+    return FeatureSource(encoder, rows, start, forms)
 
 
 def plain_features(task: Task, settings: Settings, progress: Progress) -> np.ndarray:

@@ -28,7 +28,8 @@ def distribution_strategy() -> tf.distribute.Strategy:
 
 
 def steps_per_epoch(rows: int, schedule: Schedule) -> int:
-    return max(math.ceil(rows / schedule.batch_size), math.ceil(schedule.least_steps / schedule.epochs))
+    steps = max(math.ceil(rows / schedule.batch_size), math.ceil(schedule.least_steps / schedule.epochs))
+    return min(steps, math.ceil(schedule.most_steps / schedule.epochs) or steps)
 
 
 def build_optimizer(schedule: Schedule, rows: int, rate: float | None = None) -> keras.Optimizer:
