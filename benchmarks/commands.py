@@ -1,0 +1,120 @@
+"""Time and peak anonymous memory of whole commands, with CUB already in the cache. Linux only.
+
+python -m benchmarks.commands [everyday] [scale] [tune]
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import machine, record
+from zslkeras.data import DataSource, load_task, write_csv
+
+
+def measured(name, arguments, folder, status=0):
+    """Run Python with `arguments`. Returns a row of the table, the memory over time, and what it printed."""
+    started, memory = time.perf_counter(), [0]
+    with tempfile.TemporaryFile("w+") as printed:
+        process = subprocess.Popen(
+            [sys.executable, *map(str, arguments)], cwd=folder, stdout=printed, stderr=subprocess.DEVNULL
+        )
+        while process.poll() is None:
+            if found := re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                memory.append(int(found[1]) * 1024 / 1e9)
+            time.sleep(0.02)
+        seconds = time.perf_counter() - started
+        if process.returncode != status:
+            raise RuntimeError(f"{name} exited with {process.returncode}.")
+        printed.seek(0)
+        return (
+            {"command": name, "seconds": seconds, "peak_gb": max(memory), **machine()},
+            memory,
+            printed.read(),
+        )
+
+
+def command(text, folder, status=0):
+    return measured(f"zslkeras {text}", ["-m", "zslkeras", *text.split()], folder, status)
+
+
+def everyday(folder):
+    task = load_task(DataSource(dataset="cub"))
+    (folder / "photo.jpg").symlink_to(task.images[0])
+    (folder / "500-photos").mkdir()
+    for image in task.images[::23][:500]:
+        (folder / "500-photos" / image.name).symlink_to(image)
+    write_csv(
+        folder / "new.csv", ["class", *task.classes.columns], [["new", *range(len(task.classes.columns))]]
+    )
+    yield command("--help", folder)[0]
+    yield command("fit --dataset cub --gate firm", folder, status=2)[0]
+    yield measured("import tensorflow", ["-c", "import tensorflow"], folder)[0]
+    for text in (
+        "fit --dataset cub --out cub",
+        "fit --dataset cub --method prototypes",
+        "fit --dataset shapes",
+        "predict cub photo.jpg",
+        "predict cub 500-photos",
+        "predict cub 500-photos --precision int8",
+        "evaluate cub --dataset cub",
+        "explain cub photo.jpg --out figure.png",
+        "add-classes cub --classes new.csv --out extended",
+        "export cub --to served",
+    ):
+        yield command(text, folder)[0]
+
+
+def scale(folder):
+    """Generated features, as many as CUB's and ten times that, in images and in classes."""
+    for classes in (200, 2000):
+        rng = np.random.default_rng(0)
+        vectors, labels = rng.normal(size=(classes, 32)), np.repeat(np.arange(classes), 59)
+        means = np.float32(vectors @ rng.normal(size=(32, 384)))
+        features = means[labels] + 14 * rng.standard_normal((len(labels), 384), "float32")
+        names = np.array([f"c{i}" for i in range(classes)])
+        np.savez(folder / f"{len(labels)}-images.npz", features=features, labels=names[labels])
+        table = np.round(vectors @ rng.normal(size=(32, 312)), 3).tolist()
+        write_csv(
+            folder / f"{classes}-classes.csv",
+            ["class", *(f"a{i}" for i in range(312))],
+            ([n, *row] for n, row in zip(names, table, strict=True)),
+        )
+        (folder / "unseen.txt").write_text("\n".join(names[::4]))
+        data = f"--features {len(labels)}-images.npz --classes {classes}-classes.csv --unseen unseen.txt"
+        row, _, printed = command(f"fit {data} --json", folder)
+        yield {**row, "h": json.loads(printed)["test"]["h"]}
+
+
+def tune(folder):
+    row, memory, printed = command("tune --dataset cub --set validation.folds=1 --out search --json", folder)
+    result = json.loads(printed)
+    trials = [path for path in (folder / "search").rglob("*") if path.is_file() and "model" not in path.parts]
+    quarters = [round(max(part), 2) for part in np.array_split(memory, 4)]
+    yield {
+        **row,
+        "h": result["report"]["test"]["h"],
+        "notes": f"trials took {sum(trial['seconds'] or 0 for trial in result['trials']):.0f} s and left "
+        f"{sum(map(os.path.getsize, trials)) / 1e6:.1f} MB; peak GB by quarter {' '.join(map(str, quarters))}",
+    }
+
+
+def main():
+    parts = {part.__name__: part for part in (everyday, scale, tune)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    for name in parser.parse_args().parts:
+        with tempfile.TemporaryDirectory() as folder:
+            for row in parts[name](Path(folder)):
+                record("commands", [row], key=("command",))
+
+
+if __name__ == "__main__":
+    main()

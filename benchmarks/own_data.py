@@ -1,0 +1,110 @@
+"""CUB handled as a user's own data: folders and a CSV, descriptions, added classes, and pictures of no bird.
+
+python -m benchmarks.own_data [folders] [descriptions] [added] [unknown] [--photos FOLDER...]
+
+`--photos` names folders of pictures that hold no bird, such as scikit-image's sample data.
+"""
+
+import argparse
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import sklearn
+
+from benchmarks.common import figures, fit_once, record
+from zslkeras.data import DataSource, load_task, write_csv
+from zslkeras.evaluation import metrics
+from zslkeras.progress import Progress
+
+
+def raw_attributes(task):
+    """CUB's own matrix, in percent, in the task's order of classes."""
+    path = Path(os.environ["ZSLKERAS_DATA"], "CUB_200_2011/attributes/class_attribute_labels_continuous.txt")
+    return np.loadtxt(path)[[int(name[:3]) - 1 for name in task.classes.names]]
+
+
+def as_folders(task, table):
+    unseen = [name for name, seen in zip(task.classes.names, task.seen, strict=True) if not seen]
+    return fit_once(None, images=task.images[0].parents[1], classes=table, unseen=unseen)
+
+
+def folders(task, scratch, _):
+    rows = (
+        [name, *values]
+        for name, values in zip(task.classes.names, raw_attributes(task).tolist(), strict=True)
+    )
+    write_csv(scratch / "attributes.csv", ["class", *task.classes.columns], rows)
+    yield {"case": "folders and a CSV", **figures(as_folders(task, scratch / "attributes.csv").report)}
+
+
+def descriptions(task, scratch, _):
+    """For each part of the bird, its commonest value: "black wing color, dagger bill shape, ..."."""
+    parts, values = np.transpose([column.removeprefix("has_").split("::") for column in task.classes.columns])
+    rows = []
+    for name, shares in zip(task.classes.names, raw_attributes(task), strict=True):
+        phrases = [
+            f"{values[parts == part][shares[parts == part].argmax()]} {part}" for part in dict.fromkeys(parts)
+        ]
+        rows.append([name, "A bird with " + ", ".join(phrases).replace("_", " ").replace(" color", "")])
+    write_csv(scratch / "descriptions.csv", ["class", "description"], rows)
+    yield {"case": "descriptions only", **figures(as_folders(task, scratch / "descriptions.csv").report)}
+
+
+def added(task, *_):
+    later = np.random.default_rng(0).permutation(np.flatnonzero(~task.seen))[:25]
+    yield {"case": "all classes at the fit", **figures(fit_once(task).report)}
+    without = fit_once(task.with_classes(np.setdiff1d(np.arange(len(task.classes)), later)))
+    table = task.classes.take(later)
+    yield {"case": "25 classes added", **figures(without.add_classes(table).evaluate(task, verbose=False))}
+
+    photo_rows = {
+        name: np.flatnonzero(task.labels == c)[:5] for name, c in zip(table.names, later, strict=True)
+    }
+    photos = {name: [task.images[row] for row in rows] for name, rows in photo_rows.items()}
+    for case, given in (
+        ("25 added, 5 photos of each set aside", None),
+        ("25 added and refined with those photos", photos),
+    ):
+        model = without.with_classes(table, given)
+        index = np.array([model.classes.names.index(name) for name in task.classes.names])
+        rest = replace(
+            task, labels=index[task.labels], test=np.setdiff1d(task.test, list(photo_rows.values()))
+        )
+        outcome = model.score(rest, Progress())
+        theirs = outcome.evidence.labels >= len(without.classes)
+        own = metrics.accuracies(outcome.evidence.take(theirs), outcome.margin[theirs])["unseen"]
+        yield {
+            "case": case,
+            **figures({"test": metrics.accuracies(outcome.evidence, outcome.margin)}),
+            "u_of_added": own,
+        }
+
+
+def unknown(task, _, photos):
+    model = fit_once(task, method="prototypes")
+    yield {"case": "unseen birds", "flagged_unknown": model.report["test"]["unseen_flagged_unknown"]}
+    pictures = {
+        "shapes drawings": load_task(DataSource(dataset="shapes")).images[::36],
+        "photos of no bird": [Path(sklearn.__file__).parent / "datasets" / "images", *photos],
+    }
+    for case, images in pictures.items():
+        flags = [prediction.unknown for prediction in model.predict(images) if not prediction.error]
+        yield {"case": case, "flagged_unknown": 100 * np.mean(flags), "images": len(flags)}
+
+
+def main():
+    cases = {case.__name__: case for case in (folders, descriptions, added, unknown)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(cases))
+    parser.add_argument("--photos", nargs="*", type=Path, default=[])
+    arguments, task = parser.parse_args(), load_task(DataSource(dataset="cub"))
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.cases:
+            record("own_data", list(cases[name](task, Path(scratch), arguments.photos)), key=("case",))
+
+
+if __name__ == "__main__":
+    main()
