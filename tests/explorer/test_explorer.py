@@ -1,4 +1,5 @@
 import http.client
+import re
 import socket
 import subprocess
 import sys
@@ -140,5 +141,5 @@ def test_a_class_is_described_in_words(shapes_folder, photo, tmp_path):
         **data, backbone="tiny", gate="none", settings=settings, out=tmp_path / "model", export=False
     )
     answer = Workbench(model).result(photo, [{"class": "lollipop", "description": "one striped red circle"}])
-    assert answer.index("lollipop") < answer.index("Chance that the class is unseen")
+    assert int(re.search(r"(\d+)\.</span> <bdi[^>]*>lollipop", answer)[1]) <= 5
     assert [reason.attribute for reason in model.explain(photo).lead.attributes] == ["description"]

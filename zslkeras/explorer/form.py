@@ -38,7 +38,7 @@ class ClassForm:
         self._traits = {
             label: (column, category)
             for column in listed
-            for label, category in zip(column.labels, column.categories or [None], strict=True)
+            for label, category in zip(column.labels, column.categories or [""], strict=True)
         }
         self._has, self._lacks = (
             gr.Dropdown(
@@ -71,7 +71,7 @@ class ClassForm:
         row |= given
         for label in (*lacks, *has):
             column, category = self._traits[label]
-            if category is None:
+            if not category:
                 low, high = (0, 1) if column.kind == "yes/no" else (column.low, column.high)
                 row[column.name] = high if label in has else low
             else:

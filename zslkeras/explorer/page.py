@@ -34,8 +34,8 @@ def build_page(workbench: Workbench) -> gr.Blocks:
                 with gr.Accordion("Describe a new class", visible=bool(workbench.attributes)):
                     form = ClassForm(workbench)
                     with gr.Row():
-                        keep_button = gr.Button("Keep this class", size="md")
-                        forget_button = gr.Button("Forget new classes", size="md")
+                        keep_button = gr.Button("Keep this class", size="sm")
+                        forget_button = gr.Button("Forget new classes", size="sm")
                     folder = gr.Textbox(
                         lambda: str(workbench.free_folder()), label="Folder for the new model"
                     )

@@ -76,8 +76,7 @@ class Workbench:
             if rank <= _TOP or name in new
         ]
         gaze, small = explanation.gaze, scaled(explanation.photo, 160)
-        order = np.argsort(-gaze.shares, kind="stable") if len(gaze.maps) > 1 else []
-        maps = [(i + 1, gaze.shares[i], data_address(with_heat(small, gaze.maps[i]))) for i in order]
+        maps = [(i + 1, gaze.shares[i], data_address(with_heat(small, gaze.maps[i]))) for i in gaze.ranked]
         overall = data_address(with_heat(explanation.photo, gaze.overall))
         return self._parts.result(explanation, listed, overall, maps, percent)
 

@@ -78,12 +78,13 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
                 tf.summary.histogram(f"disagreement/{name}", outcome.evidence.signals[side, 0])
     if setnet and task.images is not None:
         for name, own in shown.items():
-            strips = []
+            strips: list[np.ndarray] = []
             for row, feature_map in zip(own, batch(own, ("map",))["map"], strict=True):
                 photo = open_photo(task.images[row], _TILE_SIDE, classifier.image_encoder.crop)
                 photo = photo.resize((_TILE_SIDE, _TILE_SIDE))
                 maps = attention(setnet, feature_map, task.classes.vectors[task.labels[row]]).maps
-                strips.append(np.hstack([photo, *(with_heat(photo, heat) for heat in maps)]))
+                tiles = [photo, *(with_heat(photo, heat) for heat in maps)]
+                strips.append(np.hstack(list(map(np.asarray, tiles))))
             tf.summary.image(f"attention/{name}", np.vstack(strips)[None])
 
 

@@ -36,9 +36,11 @@ def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> di
     if not isinstance(model, TDCSS):
         return {}
     rows = task.test if with_test_rows else task.train
-    present = np.unique(task.labels[rows])
-    unseen = spread(present[~classifier.seen[present]], _CLASSES // 2)
-    classes = [*unseen.tolist(), *spread(present[classifier.seen[present]], _CLASSES - len(unseen)).tolist()]
+    present, counts = np.unique(task.labels[rows], return_counts=True)
+    # t-SNE draws a class of few images as one dot, so those with enough come first.
+    present = present[np.argsort(-counts.clip(max=_IMAGES_A_CLASS), kind="stable")]
+    unseen = present[~classifier.seen[present]][: _CLASSES // 2]
+    classes = [*unseen.tolist(), *present[classifier.seen[present]].tolist()][:_CLASSES]
     shown = np.concatenate([spread(rows[task.labels[rows] == label], _IMAGES_A_CLASS) for label in classes])
     targets = classes[:_TARGETS]
     sources = spread(task.train[~np.isin(task.labels[task.train], targets)], _IMAGES_A_CLASS)
@@ -48,7 +50,8 @@ def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> di
         name: {(label, "real"): factor.numpy()[task.labels[shown] == label] for label in classes}
         for name, factor in model.factors(features.batch(slice(len(shown)))).items()
     }
-    vectors, samples = task.classes.vectors, {}
+    vectors = task.classes.vectors
+    samples: Groups = {}
     for target in targets:
         made = model.pseudo_samples(
             features.batch(slice(len(shown), None)),
@@ -73,7 +76,7 @@ def _plot(groups: Groups) -> Plot:
     vectors = np.concatenate(list(groups.values()))
     # On so few points the exact method is the quicker.
     layout = TSNE(
-        perplexity=min(20, len(vectors) / 4), max_iter=500, init="random", method="exact", random_state=0
+        perplexity=min(10, len(vectors) / 4), max_iter=500, init="random", method="exact", random_state=0
     )
     points = layout.fit_transform(vectors).astype(float)
     points = 100 * (points - points.min(axis=0)) / np.ptp(points, axis=0)

@@ -97,9 +97,9 @@ def _pictures(page: Axes, explanation: Explanation) -> float:
     photo, gaze = explanation.photo, explanation.gaze
     _heading(page, _MARGIN, _TOP, "Where it looked")
     y = _gallery(page, _TOP + 0.2, [photo, with_heat(photo, gaze.overall)], ["The picture", gaze.caption], 2)
-    if len(gaze.maps) == 1:
+    if not gaze.ranked:
         return y
-    order, small = np.argsort(-gaze.shares, kind="stable"), scaled(photo, 200)
+    order, small = gaze.ranked, scaled(photo, 200)
     captions = [f"Map {i + 1}: {gaze.shares[i]:.0%}" for i in order]
     return _gallery(page, y + _GAP, [with_heat(small, gaze.maps[i]) for i in order], captions, _MAPS_IN_A_ROW)
 

@@ -48,7 +48,7 @@ def closest_pairs(table: ClassTable, among: np.ndarray, most: int) -> tuple[list
     usual = np.sqrt(2 * np.einsum("ij,ij", vectors, vectors) / (len(vectors) - 1)) + 1e-12
     points = sketch(vectors)
     halves = (points**2).sum(axis=1) / 2
-    distances = {}
+    distances: dict[tuple[int, int], float] = {}
     for block in np.split(among, range(_BLOCK, len(among), _BLOCK)):
         nearness = points[block] @ points.T - halves
         nearness[np.arange(len(block)), block] = -np.inf

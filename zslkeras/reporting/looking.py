@@ -29,6 +29,11 @@ class Gaze:
         return np.tensordot(self.shares, self.maps, 1)
 
     @property
+    def ranked(self) -> list[int]:
+        """The maps to show one by one, the largest share first. A single map is the overall one."""
+        return np.argsort(-self.shares, kind="stable").tolist() if len(self.maps) > 1 else []
+
+    @property
     def caption(self) -> str:
         return (
             "Attention, each map by its share" if self.kind == "attention" else "Pixels that sway the score"
