@@ -20,12 +20,12 @@ def image_outcome(image_model, image_task):
     return image_model.score(image_task, Progress())
 
 
-def rebuilt(model, heads=None, **table):
-    """The model with other heads, or with other fields in its class table."""
+def rebuilt(model, heads=None, encoder=None, **table):
+    """The model with other heads, another encoder, or other fields in its class table."""
     network, classes = model.network, replace(model.classes, **table)
-    heads = heads or network.heads
+    heads, encoder = heads or network.heads, encoder or network.encoder
     embeddings = heads.embed_table(classes.vectors, model.seen)
-    parts = (network.encoder, heads, classes, model.seen, embeddings, network.calibration, model.provenance)
+    parts = (encoder, heads, classes, model.seen, embeddings, network.calibration, model.provenance)
     return type(model)(ZeroShotNetwork.assemble(*parts))
 
 

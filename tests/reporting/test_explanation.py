@@ -18,7 +18,7 @@ from zslkeras.cli import app
 from zslkeras.data import draw_shapes
 from zslkeras.data.shapes import shape_classes
 from zslkeras.models import SetNet
-from zslkeras.models.heads import Heads
+from zslkeras.models.heads import NOVEL_BRANCH, Heads
 from zslkeras.reporting.looking import attention
 from zslkeras.reporting.pictures import open_photo, with_heat
 from zslkeras.reporting.reasons import Lead, Reason, divide_lead
@@ -71,6 +71,16 @@ def test_a_method_without_attention_gets_saliency_on_the_objects(image_model, dr
     assert {explanation.gaze.kind for explanation in explanations} == {"saliency"}
     mass, area = share_on_objects(explanations, drawings[:6])
     assert mass > 2.5 * area
+
+
+def test_the_maps_are_those_of_the_network_that_scored_the_picture(image_model, drawings):
+    heads, encoder = image_model.network.heads, image_model.network.encoder
+    setnet = heads.scorer.trained
+    twin = SetNet(setnet.class_vectors.numpy(), setnet.feature_width, maps=2)
+    encoder = encoder.with_branches([encoder.copy(name=NOVEL_BRANCH)])
+    for threshold, maps in ((-1e3, 8), (1e3, 2)):
+        model = rebuilt(image_model, Heads(setnet, heads.detector, 1.0, threshold, twin), encoder)
+        assert len(model.explain(drawings[0][1]).gaze.maps) == maps
 
 
 def test_a_maps_share_is_what_its_projector_adds_to_the_score():

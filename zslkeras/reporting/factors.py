@@ -10,6 +10,7 @@ from zslkeras.models import TDCSS
 from zslkeras.reporting.sampling import features_of, spread
 
 _CLASSES, _TARGETS, _IMAGES_A_CLASS = 6, 2, 20
+_SAMPLE_GROUPS = 2 * _TARGETS
 _FEWEST_POINTS = 6
 
 Groups = dict[tuple[int, str], np.ndarray]
@@ -43,7 +44,7 @@ def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> di
     classes = [*unseen.tolist(), *present[classifier.seen[present]].tolist()][:_CLASSES]
     shown = np.concatenate([spread(rows[task.labels[rows] == label], _IMAGES_A_CLASS) for label in classes])
     targets = classes[:_TARGETS]
-    sources = spread(task.train[~np.isin(task.labels[task.train], targets)], _IMAGES_A_CLASS)
+    sources = spread(task.train[~np.isin(task.labels[task.train], targets)], _SAMPLE_GROUPS * _IMAGES_A_CLASS)
     features = features_of(classifier, task, np.concatenate([shown, sources])).only(model.reads)
 
     groups: dict[str, Groups] = {
@@ -58,7 +59,9 @@ def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> di
             vectors[task.labels[sources]],
             vectors[[target] * len(sources)],
         )
-        samples |= {(target, kind): values.numpy() for kind, values in made.items()}
+        for kind, values in made.items():
+            # Each group has sources of its own, or t-SNE would gather the samples of one image.
+            samples[target, kind] = values.numpy()[len(samples) :: _SAMPLE_GROUPS]
     if samples:
         groups["samples"] = {
             (label, "real"): groups["correlated"][label, "real"] for label in targets
