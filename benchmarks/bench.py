@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-
 from zslkeras.classifier import Classifier
 from zslkeras.progress import Progress
 from zslkeras.training.configuration import changed, resolve

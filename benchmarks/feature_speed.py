@@ -74,7 +74,10 @@ def main():
                 exact = results["pytorch"][1]
                 rows = [
                     {
-                        **{"photos": photos, "backbone": backbone, "route": route, "images": len(files)},
+                        "photos": photos,
+                        "backbone": backbone,
+                        "route": route,
+                        "images": len(files),
                         "images_per_second": len(files) / seconds,
                         "error": float(
                             np.mean(np.linalg.norm(features - exact, axis=1) / np.linalg.norm(exact, axis=1))

@@ -27,7 +27,7 @@ ON_VALIDATION = {
 }
 ON_TEST = {
     "gates": [{"gate": gate} for gate in ("soft", "stacking", "hard", "none")],
-    "fnr": [{"gate": "hard", "id3m.fnr": rate} for rate in FALSE_NEGATIVE_RATES[::2] + (0.19,)],
+    "fnr": [{"gate": "hard", "id3m.fnr": rate} for rate in (*FALSE_NEGATIVE_RATES[::2], 0.19)],
     "separable": [{"gate": gate} for gate in ("soft", "stacking", "hard")],
 }
 

@@ -62,7 +62,12 @@ def fit(
         The classifier, with its `report` and its `folder`.
     """
     task = dataset if isinstance(dataset, Task) else None
-    data = {"dataset": None if task else dataset, "images": images, "features": features, "classes": classes}
+    data: dict[str, Any] = {
+        "dataset": None if task else dataset,
+        "images": images,
+        "features": features,
+        "classes": classes,
+    }
     data |= {
         "unseen": unseen,
         "split": split,

@@ -70,7 +70,11 @@ class ZeroShotClassifier(Classifier):
             ):
                 matrix = np.memmap(spill, "float32", "w+", shape=(len(task.test), len(self.classes)))
                 outcome = self.score(task, progress, matrix)
-                rows = {"rows": task.test, "labels": outcome.evidence.labels, "predicted": outcome.predicted}
+                rows: dict[str, Any] = {
+                    "rows": task.test,
+                    "labels": outcome.evidence.labels,
+                    "predicted": outcome.predicted,
+                }
                 np.savez(file, scores=matrix, classes=self.classes.names, seen=self.seen, **rows)
         fitted = self.provenance["report"]
         facts = {**dataset_facts(task, self.seen), "training_images": fitted["dataset"]["training_images"]}

@@ -158,7 +158,7 @@ class ImageEncoder(FlatConfig, keras.Model):
     def _run(self, start: int, stop: int, values: tf.Tensor, training: bool) -> tf.Tensor:
         values = tf.cast(values, "float32")
         if start == 0:
-            values = (values - 255 * np.float32(self.mean)) * (1 / (255 * np.float32(self.deviation)))
+            values = (values - 255 * tf.constant(self.mean)) * (1 / (255 * tf.constant(self.deviation)))
         for index in range(start, stop):
             values = self.blocks[index](values, training=training)
         return tf.cast(values, "float32")

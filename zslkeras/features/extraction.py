@@ -102,7 +102,7 @@ def extract(
 
     digests = [content_digest(image) for image in images]
     rows = store.find(digests)
-    missing = {digests[i]: images[i] for i in np.flatnonzero(rows < 0)}
+    missing = {digests[i]: images[i] for i in np.flatnonzero(rows < 0).tolist()}
     if missing:
         store.prepare(len(missing))
         check_images(missing.values())

@@ -1,14 +1,14 @@
 """What the trainable models share: named loss terms, and `fit` that needs no `compile`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
 
 from zslkeras.keras_support import FlatConfig
 
-Inputs = Mapping[str, tf.Tensor] | tf.Tensor
+Inputs: TypeAlias = Mapping[str, tf.Tensor] | tf.Tensor
 Terms = dict[str, tf.Tensor]
 
 

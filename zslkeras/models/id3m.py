@@ -36,7 +36,7 @@ class ID3M(Head):
 
     def __init__(
         self,
-        class_folds: Sequence[int],
+        class_folds: Sequence[int] | np.ndarray,
         feature_width: int,
         dropout: float = 0.2,
         members: Sequence[int] | None = None,

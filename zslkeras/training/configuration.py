@@ -139,7 +139,7 @@ def merged(layers: Iterable[Mapping[str, Any]]) -> Overrides:
 
 def setting_fields(model: type[BaseModel] = Settings, prefix: str = "") -> dict[str, FieldInfo]:
     """Every setting by its dotted name."""
-    fields = {}
+    fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
         is_section = isinstance(field.default, BaseModel)
         fields |= setting_fields(type(field.default), f"{name}.") if is_section else {prefix + name: field}

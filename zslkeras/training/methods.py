@@ -8,7 +8,9 @@ from zslkeras.training.stage import Stage
 
 def new_setnet(stage: Stage, feature_width: int, has_map: bool) -> SetNet:
     own = set(SetNetSettings.model_fields) - set(Schedule.model_fields) - {"twin", "hub"}
-    arguments = stage.settings.setnet.model_dump(include=own) | ({} if has_map else {"maps": 0})
+    arguments = stage.settings.setnet.model_dump(include=own)
+    if not has_map:
+        arguments["maps"] = 0
     return SetNet(stage.seen_vectors, feature_width, **arguments)
 
 

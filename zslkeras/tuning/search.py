@@ -28,7 +28,7 @@ from zslkeras.training.thawing import has_twin
 from zslkeras.tuning.space import Space, without_idle
 
 _FIGURES = ("zsl", "unseen", "seen", "h")
-_NEED_NO_TRAINING = {
+_NEED_NO_TRAINING: dict[str, Any] = {
     "gate": True,
     "id3m": {"fnr"},
     "ensemble": True,

@@ -39,8 +39,18 @@ _BY_METHOD = {
 }
 
 # Trials share their features and their folds, or they could not be compared.
-_SHARED = ("backbone", "finetune", "recipe", "shots", "seed", "features.", "validation.")
-_SHARED += ("thaw.blocks", "thaw.views", "thaw.mirror")
+_SHARED = (
+    "backbone",
+    "finetune",
+    "recipe",
+    "shots",
+    "seed",
+    "features.",
+    "validation.",
+    "thaw.blocks",
+    "thaw.views",
+    "thaw.mirror",
+)
 _RANGE_POINTS = 7
 
 
@@ -69,7 +79,7 @@ def search_space(settings: Settings, asked: Mapping[str, Any], has_map: bool = T
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         is_section = isinstance(value, Mapping) and not {"min", "max"} & set(value)
         flat |= _flat(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
