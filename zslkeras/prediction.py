@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 
-from zslkeras.data.images import find_images
+from zslkeras.data.images import find_images, upright_rgb
 from zslkeras.data.task import Image
 from zslkeras.errors import InputError
 
@@ -57,7 +56,6 @@ def _png(picture: np.ndarray | PIL.Image.Image) -> bytes:
                 f"Pixels must be uint8 [height, width, 3]. Received: {pixels.dtype} {pixels.shape}."
             )
         picture = PIL.Image.fromarray(pixels)
-    upright, encoded = PIL.ImageOps.exif_transpose(picture), io.BytesIO()
-    upright = upright if upright.mode.startswith("I;16") else upright.convert("RGBA")
-    upright.save(encoded, "PNG", compress_level=1)
+    encoded = io.BytesIO()
+    upright_rgb(picture).save(encoded, "PNG", compress_level=1)
     return encoded.getvalue()

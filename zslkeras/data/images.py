@@ -42,7 +42,7 @@ def read_encoded(image: Image) -> bytes:
         if _tensorflow_reads(picture, contents):
             return contents
         encoded = io.BytesIO()
-        _upright_rgb(picture).save(encoded, "PNG", compress_level=1, icc_profile=None)
+        upright_rgb(picture).save(encoded, "PNG", compress_level=1, icc_profile=None)
         return encoded.getvalue()
 
 
@@ -177,7 +177,7 @@ def _tensorflow_reads(picture: PIL.Image.Image, contents: bytes) -> bool:
     return True
 
 
-def _upright_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
+def upright_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         picture = _eight_bit(picture)

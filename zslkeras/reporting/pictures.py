@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageOps
 
-from zslkeras.data.images import _upright_rgb, read_encoded
+from zslkeras.data.images import read_encoded, upright_rgb
 from zslkeras.data.task import Image
 
 Photo = PIL.Image.Image
@@ -20,7 +20,7 @@ def open_photo(image: Image, side: int, crop: float = 1.0) -> Photo:
     """The upright photo, `side` pixels long. Below `crop` 1, only the square that a model sees."""
     with PIL.Image.open(io.BytesIO(read_encoded(image))) as opened:
         opened.draft(None, (side, side))
-        photo = _upright_rgb(opened)
+        photo = upright_rgb(opened)
     if crop < 1:
         kept = max(round(crop * min(photo.size)), 1)
         left, top = ((length - kept) // 2 for length in photo.size)
