@@ -16,6 +16,10 @@ from zslkeras.data.scaling import attribute_encoding
 from zslkeras.errors import InputError
 from zslkeras.features.porting import port_network
 from zslkeras.features.registry import Backbone
+from zslkeras.keras_support import clone
+from zslkeras.models import ID3M
+from zslkeras.models.detector import Detector
+from zslkeras.models.heads import Heads
 from zslkeras.network import ZeroShotNetwork
 from zslkeras.serving.class_vectors import scaled, value_names
 
@@ -45,19 +49,36 @@ def test_a_model_fitted_on_ready_features_serves_features(quick_fit, method, gat
         model.export(model.folder, "bfloat16")
 
 
-def test_the_papers_twin_networks_and_fold_backbones_are_served(quick_fit, shapes_folder, files):
-    settings = {"thaw.epochs": 1, "thaw.least_steps": 1, "id3m.epochs": 1, "id3m.least_steps": 1}
-    settings |= {"id3m.folds": 2, "id3m.fnr": 0.5, "setnet.hidden": 8, "features.size": 32}
-    model = quick_fit(None, settings, **shapes_folder, recipe="paper", backbone="tiny", export=True)
-    served, heads, encoder = Served(model.folder / "1"), model.network.heads, model.image_encoder
+def as_the_paper_has_it(model, files):
+    """A twin SetNet and two fold models, each on a backbone of its own. Half of `files` go to the twin."""
+    rng, heads, encoder = np.random.default_rng(0), model.network.heads, model.image_encoder
+    branches = [encoder.copy(name=name) for name in ("novel", "fold0", "fold1")]
+    twin = clone(heads.scorer)
+    id3m = ID3M(np.arange(model.seen.sum()) % 2, 64, own_features=True)
+    for kernel in (twin.trained.attend.kernel, id3m.kernel, *(b.blocks[-1].conv.kernel for b in branches)):
+        kernel.assign_add(np.float32(rng.normal(0, 0.05, kernel.shape)))
+    encoder = encoder.with_branches(branches)
+    detector = Detector(heads.detector.whitening, id3m, heads.detector.landmarks.numpy())
+    signals = detector(encoder(np.stack([encoder.decode(file) for file in files])))["signals"]
+    threshold = float(np.median(signals[:, 0]))
+    return with_parts(model, encoder, Heads(heads.scorer, detector, heads.scale, threshold, twin))
+
+
+def test_twin_networks_and_fold_backbones_are_served(image_model, files, tmp_path):
+    files = files[:8]
+    model = as_the_paper_has_it(image_model, files)
+    served, heads, encoder = Served(model.export(tmp_path)), model.network.heads, model.image_encoder
     assert_portable(served.version)
     predictions = model.predict(files.tolist())
     assert_agrees(served("features", **served("extract", image_bytes=files)), predictions)
 
     features = encoder(np.stack([encoder.decode(file) for file in files]))
     is_novel = heads(features)["clearance"].numpy() < 0
-    assert is_novel.any()
-    maps = [heads.scorer.attention(features["map"]), heads.novel_scorer.attention(features["novel_map"])]
+    assert is_novel.sum() == 4
+    maps = [
+        heads.scorer.trained.attention(features["map"]),
+        heads.novel_scorer.trained.attention(features["novel_map"]),
+    ]
     expected = [maps[int(novel)][row] for row, novel in enumerate(is_novel)]
     reply = served("attention", image_bytes=files)
     np.testing.assert_allclose(reply["attention"].reshape(np.shape(expected)), expected, atol=1e-5)

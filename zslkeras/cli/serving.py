@@ -15,7 +15,7 @@ def export(
     to: Annotated[Path, Option(metavar="BASE_PATH", help="The folder of numbered versions that is served.")],
     precision: Annotated[
         Literal["float32", "bfloat16"],
-        Option(help="Of the backbone. bfloat16 is quicker on a server that has it, and slow on any other."),
+        Option(help="Of the backbone. Choose bfloat16 only for a server whose CPU or GPU has it."),
     ] = "float32",
     json: shared.Json = False,
 ) -> None:

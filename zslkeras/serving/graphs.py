@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from zslkeras.features.encoder import Features, ImageEncoder
 
-Graph = tf.types.experimental.ConcreteFunction
+Graph: TypeAlias = tf.types.experimental.ConcreteFunction
 
 FILES = tf.TensorSpec([None], "string", "image_bytes")
 PIXELS = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")

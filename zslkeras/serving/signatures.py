@@ -35,7 +35,8 @@ def _ready_signatures(network: ZeroShotNetwork, encoder: ReadyFeatures) -> dict[
 
 
 def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
-    encoder = network.encoder if precision == "float32" else network.encoder.copy("mixed_bfloat16")
+    # Not the mixed policy, which would round every weight again for each request.
+    encoder = network.encoder if precision == "float32" else network.encoder.copy(precision)
     from_files, from_pixels = image_graphs(encoder, network.heads.reads)
     answers = _Answers(network, from_files)
 
