@@ -32,7 +32,7 @@ class TDCSSSettings(Schedule):
     evenness: Fraction = Field(0.1, description="As setnet.evenness")
     own_adversary: bool = Field(True, description="False has W classify both factors, as in the paper")
     independent_width: PositiveInt = Field(32, description="Length of h_ind, if it has its own adversary")
-    confusion_weight: NonNegativeFloat = Field(1.0, description="Of the entropy of the guess from h_ind")
+    confusion_weight: NonNegativeFloat = Field(10.0, description="Of the entropy of the guess from h_ind")
     reconstruction_weight: NonNegativeFloat = Field(5.0, description="Of R's error, for the encoder")
     information_weight: NonNegativeFloat = Field(1e-4, description="Of the factors' mutual information")
     centre_weight: NonNegativeFloat = Field(0.3, description="Of the centre samples, for W in stage 1")
@@ -64,6 +64,7 @@ def paper_defaults(dataset: str | None) -> dict[str, Any]:
         "dropout": 0.0,
         "cosine": False,
         "own_adversary": False,
+        "confusion_weight": 1.0,
         "reconstruction_weight": 0.0,
         "centre_weight": 1.0,
         "edge_weight": 1.0,

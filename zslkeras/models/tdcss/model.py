@@ -77,7 +77,7 @@ class TDCSS(Scorer):
         evenness: float = 0.1,
         own_adversary: bool = True,
         independent_width: int = 32,
-        confusion_weight: float = 1.0,
+        confusion_weight: float = 10.0,
         reconstruction_weight: float = 5.0,
         information_weight: float = 1e-4,
         centre_weight: float = 0.3,
