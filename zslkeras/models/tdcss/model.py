@@ -237,7 +237,7 @@ class TDCSS(Scorer):
         batches = [
             (features[turn :: self.rounds], labels[turn :: self.rounds]) for turn in range(self.rounds)
         ]
-        losses = [self._play(1, *batch) for batch in batches][0]
+        losses, *_ = [self._play(1, *batch) for batch in batches]
         return self.track(losses | (self._play(2, *batches[0]) if self.objectives(2) else {}))
 
     def _play(self, stage: int, features: tf.Tensor, labels: tf.Tensor) -> Terms:
