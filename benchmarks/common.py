@@ -60,8 +60,12 @@ def record(table: str, rows: Sequence[Row], key: Sequence[str]) -> None:
         with path.open(newline="") as file:
             kept = {tuple(row[name] for name in key): row for row in csv.DictReader(file)}
     for row in rows:
-        rounded = {name: round(value, 3) if isinstance(value, float) else value for name, value in row.items()}
-        print(", ".join(f"{name} {value}" for name, value in rounded.items() if value is not None), flush=True)
+        rounded = {
+            name: round(value, 3) if isinstance(value, float) else value for name, value in row.items()
+        }
+        print(
+            ", ".join(f"{name} {value}" for name, value in rounded.items() if value is not None), flush=True
+        )
         kept[tuple(str(row[name]) for name in key)] = rounded
     columns = dict.fromkeys(name for row in kept.values() for name in row)
     with path.open("w", newline="") as file:

@@ -13,7 +13,7 @@ Values = NDArray[np.float64]
 """A column's values before scaling: a row for each class, NaN where unknown."""
 
 # A class added later may lie outside a column's range, but not so far that the column decides alone.
-_SCALED_RANGE = (-1.0, 2.0)
+SCALED_RANGE = (-1.0, 2.0)
 
 
 class Column(BaseModel):
@@ -40,7 +40,7 @@ class Column(BaseModel):
 
     def scaled(self, values: Values) -> Values:
         scaled = (np.where(np.isnan(values), self.mean, values) - self.offset) / self.scale
-        return scaled.clip(*_SCALED_RANGE) if self.kind in ("number", "yes/no") else scaled
+        return scaled.clip(*SCALED_RANGE) if self.kind in ("number", "yes/no") else scaled
 
 
 class Encoding(BaseModel):

@@ -38,7 +38,8 @@ class _Product(keras.Layer):
         margin: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        # A SavedModel refuses the leading underscore of the name that Keras would give.
+        super().__init__(name="product", **kwargs)
         self.size = size
         self.stride = stride
         self.margin = size // 2 if margin is None else margin

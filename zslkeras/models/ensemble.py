@@ -8,6 +8,7 @@ import tensorflow as tf
 from zslkeras.keras_support import serializable
 from zslkeras.models.head import Inputs
 from zslkeras.models.scorer import Scorer
+from zslkeras.models.setnet import SetNet
 
 
 @serializable
@@ -51,3 +52,9 @@ class Ensemble(Scorer):
         self.weight = chosen.get("ensemble.weight", self.weight)
         self.trained.choose(chosen)
         self.closed_form.choose(chosen)
+
+
+def attending(scorer: Scorer) -> SetNet | None:
+    """The part of a scorer that has attention maps, if any has."""
+    part = scorer.trained if isinstance(scorer, Ensemble) else scorer
+    return part if isinstance(part, SetNet) and part.maps else None

@@ -13,8 +13,9 @@ from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
 from zslkeras.evaluation.summary import Outcome
 from zslkeras.features.rows import Batch
+from zslkeras.models.ensemble import attending
 from zslkeras.reporting.likeness import sketch
-from zslkeras.reporting.looking import attending, attention
+from zslkeras.reporting.looking import attention
 from zslkeras.reporting.pictures import open_photo, with_heat
 from zslkeras.reporting.sampling import features_of, spread
 

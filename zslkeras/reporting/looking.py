@@ -10,7 +10,8 @@ import scipy.ndimage
 import tensorflow as tf
 
 from zslkeras.classifier import Classifier
-from zslkeras.models import Ensemble, Scorer, SetNet
+from zslkeras.models import SetNet
+from zslkeras.models.ensemble import attending
 from zslkeras.models.heads import NOVEL_BRANCH
 
 _SALIENCY_CELLS = 32
@@ -38,12 +39,6 @@ class Gaze:
         return (
             "Attention, each map by its share" if self.kind == "attention" else "Pixels that sway the score"
         )
-
-
-def attending(scorer: Scorer) -> SetNet | None:
-    """The part of a scorer that has attention maps, if any has."""
-    part = scorer.trained if isinstance(scorer, Ensemble) else scorer
-    return part if isinstance(part, SetNet) and part.maps else None
 
 
 def gaze(classifier: Classifier, pixels: tf.Tensor, features: Mapping[str, Any], winner: int) -> Gaze:

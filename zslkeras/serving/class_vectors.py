@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.data.encoding import _SCALED_RANGE, stored_encoding
+from zslkeras.data.encoding import SCALED_RANGE, stored_encoding
 from zslkeras.data.task import ClassTable
 from zslkeras.models.head import unit
 
@@ -30,7 +30,7 @@ def scaled(table: ClassTable, values: tf.Tensor) -> tf.Tensor:
     mean = np.concatenate([column.mean for column in encoding.columns])
     values = tf.cast(values, "float64")
     vectors = (tf.where(tf.math.is_nan(values), mean, values) - offset) / scale
-    vectors = tf.cast(tf.where(is_bounded > 0, tf.clip_by_value(vectors, *_SCALED_RANGE), vectors), "float32")
+    vectors = tf.cast(tf.where(is_bounded > 0, tf.clip_by_value(vectors, *SCALED_RANGE), vectors), "float32")
     if encoding.anchor:
         vectors = tf.pad(vectors, [[0, 0], [0, 1]], constant_values=encoding.anchor)
     return unit(vectors) if encoding.unit_length else vectors

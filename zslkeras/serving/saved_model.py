@@ -38,9 +38,6 @@ def _holder_of_weights(signatures: Mapping[str, Any]) -> tf.Module:
     holder.weights = list(
         {v.ref(): v for signature in signatures.values() for v in signature.variables}.values()
     )
-    for weight in holder.weights:
-        # Keras names weights after their layer's class, and a graph refuses a name that starts with "_".
-        weight._handle_name = weight.name.lstrip("_")
     return holder
 
 

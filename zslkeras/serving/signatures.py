@@ -1,14 +1,13 @@
 """What a SavedModel can be asked, built from the layers that Python predicts with."""
 
 import math
-from typing import Any
 
 import tensorflow as tf
 
 from zslkeras.errors import InputError, unknown_choice
 from zslkeras.features.encoder import Features, ImageEncoder, ReadyFeatures
+from zslkeras.models.ensemble import attending
 from zslkeras.models.heads import NOVEL_BRANCH
-from zslkeras.models.scorer import Scorer
 from zslkeras.models.setnet import SetNet
 from zslkeras.network import Outputs, ZeroShotNetwork
 from zslkeras.serving import class_vectors
@@ -49,8 +48,8 @@ def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Gra
         "features": traced(from_features, answers.features),
         "extract": from_files,
     }
-    if _attending(network.heads.scorer):
-        signatures["attention"] = traced(answers.attention, FILES)
+    if setnet := attending(network.heads.scorer):
+        signatures["attention"] = traced(lambda images: answers.attention(setnet, images), FILES)
     return signatures
 
 
@@ -98,12 +97,12 @@ class _Answers:
         embeddings = self.network.heads.scorer.embed_classes(vectors)
         return self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
 
-    def attention(self, images: tf.Tensor) -> Outputs:
+    def attention(self, setnet: SetNet, images: tf.Tensor) -> Outputs:
         heads, features = self.network.heads, self.encode(images)
         outputs = self.classify(features)
-        maps = _attending(heads.scorer).attention(features)
-        if heads.novel_scorer:
-            novel = _attending(heads.novel_scorer).attention(features[f"{NOVEL_BRANCH}_map"])
+        maps = setnet.attention(features)
+        if heads.novel_scorer and (twin := attending(heads.novel_scorer)):
+            novel = twin.attention(features[f"{NOVEL_BRANCH}_map"])
             maps = tf.where(outputs["clearance"][:, None, None] < 0, novel, maps)
         side = math.isqrt(maps.shape[2])
         grids = tf.reshape(maps, (-1, maps.shape[1], side, side))
@@ -117,9 +116,3 @@ class _Answers:
             "p_unseen": outputs["p_unseen"],
             "unknown": outputs["unknown"],
         }
-
-
-def _attending(scorer: Scorer) -> Any:
-    """The SetNet with attention maps that `scorer` is or holds, if any."""
-    trained = getattr(scorer, "trained", scorer)
-    return trained if isinstance(trained, SetNet) and trained.maps else None

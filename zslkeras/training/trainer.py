@@ -58,19 +58,26 @@ def batches(
             yield waiting[:size], rng.integers(len(views), size=size)
             waiting = waiting[size:]
 
-    def generate() -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
-        for rows, view_of in islice(orders(), skip, None):
-            parts = [view.batch(rows[view_of == i]) for i, view in enumerate(views)]
-            batch = (
-                parts[0] if len(parts) == 1 else {k: np.concatenate([p[k] for p in parts]) for k in parts[0]}
-            )
-            yield batch, labels[rows[np.argsort(view_of, kind="stable")]]
+    upcoming, next_step = orders(), 0
 
-    specs = {
-        name: tf.TensorSpec((size, *x.shape[1:]), x.dtype) for name, x in views[0].batch(slice(0)).items()
-    }
-    signature = (specs, tf.TensorSpec((size,), labels.dtype))
-    return tf.data.Dataset.from_generator(generate, output_signature=signature).prefetch(2)
+    def read(step: int) -> list[np.ndarray]:
+        nonlocal upcoming, next_step
+        if step != next_step:
+            upcoming = islice(orders(), int(step), None)
+        (rows, view_of), next_step = next(upcoming), int(step) + 1
+        parts = [view.batch(rows[view_of == i]) for i, view in enumerate(views)]
+        arrays = [np.concatenate([p[k] for p in parts]) if len(parts) > 1 else parts[0][k] for k in kinds]
+        return [*arrays, labels[rows[np.argsort(view_of, kind="stable")]]]
+
+    def load(step: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        like = [*kinds.values(), labels]
+        tensors = tf.numpy_function(read, [step], [array.dtype for array in like])
+        *features, batch_labels = map(tf.ensure_shape, tensors, [(size, *array.shape[1:]) for array in like])
+        return dict(zip(kinds, features, strict=True)), batch_labels
+
+    kinds = views[0].batch(slice(0))
+    # Not `from_generator`, which retunes malloc for the whole process to hand every large block back.
+    return tf.data.Dataset.counter(skip).map(load).prefetch(2)
 
 
 @dataclass(frozen=True)

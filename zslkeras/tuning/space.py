@@ -30,7 +30,7 @@ _PROTOTYPES: Space = {
     "prototypes.kernel_width": [1.0, 3.0, 6.0],
     "prototypes.evenness": [0.0, 0.25, 0.5],
 }
-_TDCSS: Space = {"tdcss.rate": [2e-4, 5e-4, 1e-3, 2e-3], "tdcss.dropout": [0.1, 0.3, 0.5]}
+_TDCSS: Space = {"tdcss.rate": [1e-3, 2e-3, 4e-3, 8e-3], "tdcss.dropout": [0.1, 0.3, 0.5]}
 _BY_METHOD = {
     "ensemble": _SETNET | _PROTOTYPES,
     "setnet": _SETNET,
