@@ -14,8 +14,8 @@ from zslkeras.training.trainer import Trainer
 
 
 class Bench:
-    def __init__(self, task=None, **options):
-        source, self.settings = resolve(options)
+    def __init__(self, task=None, settings=None, **options):
+        source, self.settings = resolve(options, settings)
         self.task = task_for(task or source, self.settings)
         self._features = prepare_source(self.task, self.settings, Progress())
         self._checkpoints = tempfile.TemporaryDirectory()

@@ -18,7 +18,7 @@ from zslkeras.data import DataSource, load_task
 from zslkeras.data.splits import hold_out_rows
 from zslkeras.evaluation import metrics
 
-TASKS = {10: 8, 40: 4, 150: 3}
+TASKS = {10: 24, 40: 4, 150: 3}
 
 
 def drawn_task(cub, size, seed):

@@ -54,8 +54,10 @@ def run_json(python: str, module: str, *arguments: object) -> Any:
 
 
 def record(table: str, rows: Sequence[Row], key: Sequence[str]) -> None:
-    """Print `rows` and put them in results/TABLE.csv, in place of any with the same values under `key`."""
+    """Print `rows` and put them in results/TABLE.csv, replacing any with the same values under `key`."""
     path, kept = RESULTS / f"{table}.csv", {}
+    # A timing replaces only those of the same kind of machine.
+    key = [*key, *(name for name in machine() if name in rows[0])]
     if path.exists():
         with path.open(newline="") as file:
             kept = {tuple(row[name] for name in key): row for row in csv.DictReader(file)}

@@ -23,6 +23,7 @@ from zslkeras.features.registry import BACKBONES
 from zslkeras.progress import Progress
 
 PEERS = ("pytorch", "pytorch-tuned", "openvino", "openvino-int8")
+PRECISIONS = ["int8", "float32", *["bfloat16"] * machine()["cpu_has_bfloat16"]]
 
 
 def large_photos(files, folder, count):
@@ -51,7 +52,7 @@ def main():
     parser.add_argument("--peer-python", required=True)
     parser.add_argument("--backbones", nargs="+", default=["dinov2-small", "resnet50"])
     parser.add_argument("--photos", nargs="+", default=["cub", "12-megapixel"])
-    parser.add_argument("--precisions", nargs="+", default=["int8", "bfloat16", "float32"])
+    parser.add_argument("--precisions", nargs="+", default=PRECISIONS)
     parser.add_argument("--count", type=int, default=480, help="CUB images; a fifth as many large photos")
     arguments = parser.parse_args()
     warm_up, *cub = load_task(DataSource(dataset="cub")).images

@@ -11,10 +11,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from tests.conftest import generated_task
 from zslkeras.models import TDCSS
+from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.models.statistics import ClassStatistics
 from zslkeras.models.tdcss.losses import donsker_varadhan
 from zslkeras.models.tdcss.networks import Critic
-from zslkeras.models.tdcss.optimizer import FusedAdamW
 from zslkeras.models.tdcss.roles import draw_roles
 from zslkeras.training.configuration import resolve
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from zslkeras.models import TDCSS
-from zslkeras.models.tdcss.optimizer import FusedAdamW
 from zslkeras.training.sections import Schedule
 from zslkeras.training.stage import Stage
 from zslkeras.training.tdcss_settings import TDCSSSettings
@@ -22,10 +21,7 @@ def new_tdcss(
     """A model compiled for epochs of `rows` images."""
     arguments = settings.model_dump(exclude={*Schedule.model_fields, "batches"})
     model = TDCSS(seen_vectors, feature_width, unseen_vectors, **arguments)
-    optimizer = build_optimizer(settings, rows)
-    model.compile(
-        FusedAdamW.from_config(optimizer.get_config()) if settings.optimizer == "adamw" else optimizer
-    )
+    model.compile(build_optimizer(settings, rows))
     return model
 
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from zslkeras.features.rows import FeatureRows
 from zslkeras.models.head import Head
+from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.progress import Forecast, Progress
 from zslkeras.training.callbacks import Checkpoint, EpochLog, ShowSteps, StopOnDivergence
 from zslkeras.training.sections import Schedule
@@ -42,7 +43,7 @@ def build_optimizer(schedule: Schedule, rows: int, rate: float | None = None) ->
         )
     if schedule.optimizer == "sgd":
         return keras.optimizers.SGD(learning_rate, momentum=0.9, weight_decay=schedule.decay)
-    return keras.optimizers.AdamW(learning_rate, weight_decay=schedule.decay)
+    return FusedAdamW(learning_rate, weight_decay=schedule.decay)
 
 
 def batches(

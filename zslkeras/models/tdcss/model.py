@@ -9,11 +9,11 @@ import tensorflow as tf
 
 from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
+from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.models.scorer import ClassNormaliser, Scorer
 from zslkeras.models.statistics import ClassStatistics
 from zslkeras.models.tdcss.losses import cross_entropy, masked_mean, negative_entropy, relative_error
 from zslkeras.models.tdcss.networks import Critic, Judge, Perceptron
-from zslkeras.models.tdcss.optimizer import FusedAdamW
 from zslkeras.models.tdcss.reduction import Discriminants, principal_axes
 from zslkeras.models.tdcss.roles import draw_roles
 
