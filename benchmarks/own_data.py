@@ -43,14 +43,16 @@ def folders(task, scratch, _):
 def descriptions(task, scratch, _):
     """For each part of the bird, its common values: "black and white wing, dagger bill shape, ..."."""
     parts, values = np.transpose([column.removeprefix("has_").split("::") for column in task.classes.columns])
-    rows = []
+    rows = {}
     for name, shares in zip(task.classes.names, raw_attributes(task), strict=True):
         phrases = []
         for part in dict.fromkeys(parts):
             common = (parts == part) & (shares >= 0.6 * shares[parts == part].max())
             phrases.append(f"{' and '.join(values[common][:2])} {part}")
-        rows.append([name, "A bird with " + ", ".join(phrases).replace("_", " ").replace(" color", "")])
-    write_csv(scratch / "descriptions.csv", ["class", "description"], rows)
+        text = "A bird with " + ", ".join(phrases).replace("_", " ").replace(" color", "")
+        # The two crows come out alike, and a table may not describe two classes identically.
+        rows[name] = f"{text}." if text in rows.values() else text
+    write_csv(scratch / "descriptions.csv", ["class", "description"], rows.items())
     yield {"case": "descriptions only", **figures(as_folders(task, scratch / "descriptions.csv").report)}
 
 

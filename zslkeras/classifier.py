@@ -162,7 +162,7 @@ class Classifier:
                 scores[rows] = outputs["scores"]
         return Outcome(
             Evidence.join(evidence),
-            self.network.calibration,
+            self.network.calibration.crowded((~self.seen).sum() / self.seen.sum()),
             np.concatenate(confidence),
             np.concatenate(p_unseen),
         )

@@ -101,7 +101,8 @@ class ZeroShotNetwork(FlatConfig, keras.Model):
         best_seen, best_unseen = (
             tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen)
         )
-        margin = self.calibration.margin(
+        crowding = tf.reduce_sum(tf.cast(~seen, "float32")) / int(self.seen.sum())
+        margin = self.calibration.crowded(crowding, keras.ops).margin(
             (best_seen - best_unseen)[:, 0], observed["signals"], observed["clearance"]
         )
         among_seen, among_unseen, between = self.calibration.temperatures

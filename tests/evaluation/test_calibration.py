@@ -44,9 +44,12 @@ def test_the_hard_gate_bars_seen_classes_only_below_its_threshold():
     assert margin[1:] == pytest.approx([0.5, -0.5])
 
 
-def test_more_unseen_classes_than_in_validation_lower_the_bias():
-    evidence = drawn()
-    assert choose_gate(evidence, "stacking", crowding=4).bias < choose_gate(evidence, "stacking").bias
+def test_twice_the_unseen_classes_of_validation_double_the_odds_on_seen_ones():
+    calibration = calibrate(drawn(offset=0.3), "stacking", crowding=0.25)
+    assert calibration.crowded(0.25).bias == calibration.bias
+    # The scores were drawn at a temperature of 0.05, which is therefore one unit of log odds.
+    assert calibration.bias - calibration.crowded(0.5).bias == pytest.approx(0.05 * np.log(2), rel=0.3)
+    assert np.isfinite(calibration.crowded(0).bias)
 
 
 def test_with_no_seen_image_the_bias_is_the_stated_fallback():

@@ -26,7 +26,7 @@ _OPS = """
     Abs AddV2 Assert AssignVariableOp AvgPool BatchMatMulV2 BiasAdd BitwiseAnd Cast CheckNumerics ConcatV2
     Const Conv2D DecodeImage DecodeJpeg DecodePaddedRaw DecodePng DisableCopyOnRead Einsum EnsureShape Equal
     Erf Erfc Exp ExpandDims ExtractJpegShape Fill FloorDiv GatherV2 Greater GreaterEqual Identity If IsNan
-    Less LessEqual LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean
+    Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean
     MergeV2Checkpoints Min Minimum Mul Neg NoOp Pack Pad PadV2 PartitionedCall Placeholder Prod Range
     ReadVariableOp RealDiv Relu Reshape RestoreV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape
     ShardedFilename Size Softmax Split Sqrt Square Squeeze StatefulPartitionedCall StatelessCase StatelessIf

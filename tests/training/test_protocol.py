@@ -152,3 +152,13 @@ def test_fine_tuning_thaws_only_the_last_blocks(shapes_folder, quick_fit, tmp_pa
     assert [np.array_equal(a.get_weights()[0], b.get_weights()[0]) for a, b in pairs] == [True] * 3 + [
         False
     ] * 2
+
+
+def test_classes_added_later_are_gated_as_if_they_had_been_there(quick_fit):
+    task = generated_task(unseen=8, noise=1.5)
+    whole, features = quick_fit(task, method="prototypes"), task.features[task.test]
+    fewer = quick_fit(task.with_classes(np.arange(18)), method="prototypes")
+    extended = fewer.add_classes(task.classes.take(np.arange(18, 24)))
+    p_unseen = [[p.p_unseen for p in model.predict_features(features)] for model in (whole, extended)]
+    assert p_unseen[1] == pytest.approx(p_unseen[0], abs=1e-4)
+    assert extended.evaluate(task, verbose=False)["test"]["h"] == pytest.approx(whole.report["test"]["h"])

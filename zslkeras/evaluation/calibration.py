@@ -16,8 +16,8 @@ FALLBACK_UNSEEN_SHARE = 0.75
 _HARD = 1e6
 _USUAL_TEMPERATURE = 0.04
 _LEAST_PROBABILITY = 1e-6
-# Both in log odds.
-_MOST_SHIFT = 2.5
+_MOST_CROWDING = 12.0
+# In log odds.
 _BLUR = 0.5
 
 
@@ -31,6 +31,17 @@ class Calibration:
     temperatures: tuple[float, ...] = (_USUAL_TEMPERATURE,) * 3
     """Among seen classes, among unseen classes, and between the two sides. None changes the top class."""
     unknown_below: float = -1.0
+    crowding: float = 1.0
+    """The number of unseen classes for each seen one that `bias` suits."""
+    bias_per_log_odds: float = 0.0
+
+    def crowded(self, crowding: Any, ops: Any = np) -> "Calibration":
+        """For a table with another `crowding`; give `keras.ops` if that is a tensor.
+
+        The more unseen classes there are, the more often one comes near a seen image by chance.
+        """
+        shift = ops.log(ops.clip(crowding / self.crowding, 1 / _MOST_CROWDING, _MOST_CROWDING))
+        return replace(self, bias=self.bias - self.bias_per_log_odds * shift, crowding=crowding)
 
     def margin(self, lead: Any, signals: Any, clearance: Any) -> Any:
         """How far the best seen class is ahead once gated. It takes arrays and tensors alike."""
@@ -43,12 +54,8 @@ class Calibration:
         return self.margin(evidence.lead, evidence.signals, evidence.clearance)
 
 
-def choose_gate(evidence: Evidence, gate: str, crowding: float = 1.0) -> Calibration:
-    """Choose the bias and the signals' weights.
-
-    `crowding` is the number of unseen classes for each seen one in use, over the same in validation. The more
-    unseen classes there are, the more often one comes near a seen image by chance.
-    """
+def choose_gate(evidence: Evidence, gate: str) -> Calibration:
+    """Choose the bias and the signals' weights."""
     if gate in ("none", "hard"):
         return Calibration(gate)
     if not evidence.two_sided:
@@ -57,9 +64,9 @@ def choose_gate(evidence: Evidence, gate: str, crowding: float = 1.0) -> Calibra
     inputs = np.column_stack([evidence.lead / spread, evidence.signals * (gate == "soft")])
     intercept, slopes = _side_odds(inputs, evidence)
     intercept += _shift_for_best_h(inputs @ slopes + intercept, inputs[:, 1:] @ slopes[1:], evidence)
-    intercept += np.clip(np.log(crowding), -_MOST_SHIFT, _MOST_SHIFT)
-    unit = spread / slopes[0]
-    return Calibration(gate, float(-intercept * unit), tuple((slopes[1:] * unit).tolist()))
+    unit = float(spread / slopes[0])
+    weights = tuple((slopes[1:] * unit).tolist())
+    return Calibration(gate, float(-intercept * unit), weights, bias_per_log_odds=unit)
 
 
 def _side_odds(inputs: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray]:
@@ -94,11 +101,12 @@ def _shift_for_best_h(odds: np.ndarray, signals_part: np.ndarray, evidence: Evid
 
 
 def calibrate(evidence: Evidence, gate: str, crowding: float = 1.0) -> Calibration:
-    """Choose the gate, then the temperatures and the threshold for `unknown`."""
-    temperatures = _temperatures(evidence, choose_gate(evidence, gate).margin_of(evidence))
+    """Choose the gate, then the temperatures and the threshold for `unknown`, on rows of this `crowding`."""
+    gated = choose_gate(evidence, gate)
     return replace(
-        choose_gate(evidence, gate, crowding),
-        temperatures=temperatures,
+        gated,
+        crowding=crowding,
+        temperatures=_temperatures(evidence, gated.margin_of(evidence)),
         unknown_below=_unknown_threshold(evidence.familiarity[~evidence.from_seen]),
     )
 

@@ -86,10 +86,8 @@ def choose(folds: Sequence[FittedFold], data: TrainingSet, settings: Settings) -
     }
 
     chosen = _best(trials, candidates, parts >= 0)
-    in_use, in_folds = (~data.seen).sum() / data.seen.sum(), held_out / folds[0].fold.seen.sum()
-    return Choice(
-        chosen, calibrate(trials.evidence(chosen), settings.gate, in_use / in_folds or 1), validation
-    )
+    crowding = held_out / int(folds[0].fold.seen.sum())
+    return Choice(chosen, calibrate(trials.evidence(chosen), settings.gate, crowding), validation)
 
 
 def _parts(folds: Sequence[FittedFold], evidence: Evidence) -> np.ndarray:
