@@ -48,9 +48,9 @@ def command(text, folder, status=0):
 def everyday(folder):
     task = load_task(DataSource(dataset="cub"))
     (folder / "photo.jpg").symlink_to(task.images[0])
-    (folder / "500-photos").mkdir()
-    for image in task.images[::23][:500]:
-        (folder / "500-photos" / image.name).symlink_to(image)
+    (folder / "200-photos").mkdir()
+    for image in task.images[::23][:200]:
+        (folder / "200-photos" / image.name).symlink_to(image)
     write_csv(
         folder / "new.csv", ["class", *task.classes.columns], [["new", *range(len(task.classes.columns))]]
     )
@@ -62,8 +62,8 @@ def everyday(folder):
         "fit --dataset cub --method prototypes",
         "fit --dataset shapes",
         "predict cub photo.jpg",
-        "predict cub 500-photos",
-        "predict cub 500-photos --precision int8",
+        "predict cub 200-photos",
+        "predict cub 200-photos --precision int8",
         "evaluate cub --dataset cub",
         "explain cub photo.jpg --out figure.png",
         "add-classes cub --classes new.csv --out extended",

@@ -1,6 +1,6 @@
 """What int8 and a smaller input cost in validation H, on CUB with the default backbone.
 
-python -m benchmarks.precision [--shots 16] [--seeds 3]
+python -m benchmarks.precision [--shots 10] [--seeds 3]
 
 Every variant has the same images and, for a seed, the same folds.
 """
@@ -33,7 +33,7 @@ def validation_figures(benches, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shots", type=int, default=16)
+    parser.add_argument("--shots", type=int, default=10)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     task = keep_shots(load_task(DataSource(dataset="cub")), arguments.shots, seed=0)

@@ -18,7 +18,6 @@ PHOTOS = 8
 
 def saved_model(folder: str) -> Route:
     """Through the session loader, as TF Serving runs it, without the network."""
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     import tensorflow as tf
 
     session = tf.compat.v1.Session(graph=tf.Graph())

@@ -49,7 +49,10 @@ STUDIES: dict[str, tuple[Row, dict[str, Row]]] = {
             },
         },
     ),
-    "targets": (ALONE, {str(count): {"tdcss.targets": count, **ONE_FOLD} for count in (1, 2, 8, 32, "all")}),
+    "targets": (
+        {**ALONE, "backbone": "dinov2-small"},
+        {str(count): {"tdcss.targets": count, **ONE_FOLD} for count in (1, 2, 8, 32, "all")},
+    ),
     "ensemble": (JOINED, {f"{shots}-shots": {"shots": shots} for shots in (10, 2)}),
 }
 SCORED_ON_TEST_ROWS = ("whole", "no-disentanglement", "no-edge", "no-centre")

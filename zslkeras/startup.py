@@ -28,9 +28,9 @@ def load_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    # oneDNN is left to TensorFlow: forced on for a CPU with AVX2 alone, it hangs on a batch of one image.
     for name, value in (
         ("TF_CPP_MIN_LOG_LEVEL", "3"),
-        ("TF_ENABLE_ONEDNN_OPTS", "1"),
         ("NO_GCE_CHECK", "true"),
         ("HF_HUB_DISABLE_TELEMETRY", "1"),
     ):

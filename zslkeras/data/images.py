@@ -28,6 +28,8 @@ IMAGE_SUFFIXES = frozenset(
     | {".ppm", ".pgm", ".heic", ".heif"}
 )
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
+_JPEG_FORMATS = ("JPEG", "MPO")
+_JPEG_END = b"\xff\xd9"
 _PNG_DEPTH_AT = 24
 _PNG_METADATA_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
@@ -154,17 +156,18 @@ def _opened(image: Image, contents: bytes) -> Iterator[PIL.Image.Image]:
 
 def _problem_with(image: Image) -> str | None:
     try:
-        with _opened(image, _contents(image)) as picture:
-            # A JPEG at an eighth of its size is still read to its end.
-            picture.draft(None, (1, 1))
-            picture.load()
+        with _opened(image, contents := _contents(image)) as picture:
+            # Reading a JPEG through costs as much as decoding it, and one with its end mark was not cut short.
+            if not (picture.format in _JPEG_FORMATS and contents.endswith(_JPEG_END)):
+                picture.draft(None, (1, 1))
+                picture.load()
     except InputError as error:
         return str(error)
     return None
 
 
 def _tensorflow_reads(picture: PIL.Image.Image, contents: bytes) -> bool:
-    if picture.format in ("JPEG", "MPO"):
+    if picture.format in _JPEG_FORMATS:
         return True
     if picture.format not in ("PNG", "GIF") or "transparency" in picture.info:
         return False

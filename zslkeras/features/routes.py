@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from zslkeras.features.blocks import HubBackbone
+from zslkeras.features.blocks import HubBackbone, TransformerBlock
 from zslkeras.features.encoder import Features, ImageEncoder
 from zslkeras.features.rows import Batch
 from zslkeras.files import written_whole
@@ -64,7 +64,9 @@ def build_route(encoder: ImageEncoder, precision: str, stop: int | None = None) 
         return _int8_route(encoder, stop)
     if precision == "bfloat16":
         encoder = encoder.copy("mixed_bfloat16")
-    graph = _traced(encoder, stop, None, "uint8")
+    # On a CPU, XLA speeds a transformer up and slows a convolutional network down.
+    xla = not has_gpu() and isinstance(encoder.blocks[-1], TransformerBlock)
+    graph = _traced(encoder, stop, None, "uint8", xla)
 
     def run(pixels: np.ndarray) -> Batch:
         return {name: values.numpy() for name, values in graph(tf.constant(pixels)).items()}
@@ -74,13 +76,13 @@ def build_route(encoder: ImageEncoder, precision: str, stop: int | None = None) 
 
 
 def _traced(
-    encoder: ImageEncoder, stop: int | None, batch: int | None, dtype: str
+    encoder: ImageEncoder, stop: int | None, batch: int | None, dtype: str, xla: bool = False
 ) -> Callable[..., Features]:
     def forward(pixels: tf.Tensor) -> Features:
         return encoder(pixels) if stop is None else {"input": encoder.run_until(stop, pixels)}
 
     pixels = tf.TensorSpec((batch, encoder.size, encoder.size, 3), dtype, "pixels")
-    return tf.function(forward, autograph=False).get_concrete_function(pixels)
+    return tf.function(forward, autograph=False, jit_compile=xla).get_concrete_function(pixels)
 
 
 def _int8_route(encoder: ImageEncoder, stop: int | None) -> Route:
@@ -110,7 +112,7 @@ def _int8_route(encoder: ImageEncoder, stop: int | None) -> Route:
             idle.put(interpreter)
         return dict(zip(outputs, map(np.concatenate, zip(*results, strict=True)), strict=True))
 
-    return Route(run, 8, workers)
+    return Route(run, 4, workers)
 
 
 def _int8_model(encoder: ImageEncoder, stop: int | None) -> bytes:
