@@ -41,9 +41,9 @@ def large_photos(files, folder, count):
     return paths
 
 
-def ours(encoder, files, precision):
+def ours(encoder, files, precision, route):
     warm_up = as_images(np.random.default_rng().integers(256, size=(8, 64, 64, 3), dtype="uint8"))
-    with mock.patch("zslkeras.features.extraction.build_route", return_value=build_route(encoder, precision)):
+    with mock.patch("zslkeras.features.extraction.build_route", return_value=route):
         extract(encoder, warm_up, precision, Progress())
         started = time.perf_counter()
         rows = extract(encoder, files, precision, Progress())
@@ -63,6 +63,7 @@ def main():
     cub = load_task(DataSource(dataset="cub")).images
     cub = cub[:: len(cub) // arguments.count][: arguments.count]
     encoders = {name: build_encoder(BACKBONES[name]) for name in arguments.backbones}
+    routes = {name: {p: build_route(e, p) for p in arguments.precisions} for name, e in encoders.items()}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["ZSLKERAS_CACHE"] = scratch
         listing, out = Path(scratch, "files.txt"), Path(scratch, "features.npy")
@@ -76,7 +77,7 @@ def main():
                         arguments.peer_python, "benchmarks.peers.features", backbone, route, listing, out
                     )
                     results[route] = (timing["seconds"], np.load(out))
-                results |= {f"zslkeras-{p}": ours(encoder, files, p) for p in arguments.precisions}
+                results |= {f"zslkeras-{p}": ours(encoder, files, p, r) for p, r in routes[backbone].items()}
                 exact = results["pytorch"][1]
                 rows = [
                     {

@@ -1,10 +1,11 @@
-"""What every Keras class in the package shares."""
+"""What the package's Keras classes and pipelines share."""
 
 import inspect
 from typing import Any, TypeVar
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 serializable = keras.saving.register_keras_serializable(package="zslkeras")
 
@@ -59,3 +60,10 @@ def clone(layer: AnyLayer) -> AnyLayer:
     twin = type(layer).from_config(layer.get_config())
     twin.set_weights(layer.get_weights())
     return twin
+
+
+def prefetched(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Without tf.data's autotuner, whose ever longer sleeps can hold up the end of a pass by seconds."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.prefetch(2).with_options(options)

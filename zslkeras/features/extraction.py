@@ -16,6 +16,7 @@ from zslkeras.features.cache import FeatureStore
 from zslkeras.features.encoder import Encoder, ImageEncoder, ReadyFeatures
 from zslkeras.features.routes import Route, build_route, resolve_precision, usable_cores
 from zslkeras.features.rows import Batch, FeatureRows
+from zslkeras.keras_support import prefetched
 from zslkeras.progress import Forecast, Progress
 
 Decode = Callable[[tf.Tensor], tf.Tensor]
@@ -46,7 +47,7 @@ def stream(
     running: deque[tuple[np.ndarray, Future[Batch]]] = deque()
     expected = 0
     with ThreadPoolExecutor(route.workers) as pool:
-        for indices, pixels in decoded.batch(route.batch_size).prefetch(2).as_numpy_iterator():
+        for indices, pixels in prefetched(decoded.batch(route.batch_size)).as_numpy_iterator():
             _blame(images, np.setdiff1d(np.arange(expected, indices[-1]), indices), problems)
             expected = indices[-1] + 1
             running.append((indices, pool.submit(route.run, pixels)))

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.features.rows import FeatureRows
+from zslkeras.keras_support import prefetched
 from zslkeras.models.head import Head
 from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.progress import Forecast, Progress
@@ -78,7 +79,7 @@ def batches(
 
     kinds = views[0].batch(slice(0))
     # Not `from_generator`, which retunes malloc for the whole process to hand every large block back.
-    return tf.data.Dataset.counter(skip).map(load).prefetch(2)
+    return prefetched(tf.data.Dataset.counter(skip).map(load))
 
 
 @dataclass(frozen=True)
