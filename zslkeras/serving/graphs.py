@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+import keras
 import tensorflow as tf
 
 from zslkeras.features.encoder import Features, ImageEncoder
@@ -33,7 +34,7 @@ def image_graphs(encoder: ImageEncoder, kinds: Sequence[str]) -> tuple[Graph, Gr
         features = encoder(squares)
         return {kind: features[kind] for kind in kinds}
 
-    with _nested_functions_inlined():
+    with _portable_grouped_convolutions(encoder):
         backbone = traced(run, tf.TensorSpec([None, encoder.size, encoder.size, 3], "uint8"))
     in_chunks = traced(lambda squares: _in_chunks(backbone, squares), *backbone.structured_input_signature[0])
 
@@ -67,11 +68,25 @@ def _in_chunks(backbone: Graph, squares: tf.Tensor) -> Features:
 
 
 @contextmanager
-def _nested_functions_inlined() -> Iterator[None]:
-    """Keras wraps grouped convolutions in a function that needs XLA, which TF Serving lacks by default."""
+def _portable_grouped_convolutions(encoder: ImageEncoder) -> Iterator[None]:
+    """Keras wraps them in a function that needs XLA, which TF Serving lacks by default, so that is inlined.
+
+    Without oneDNN the runtime would then fuse each with its bias, into a kernel that refuses groups. An op
+    between the two prevents that.
+    """
+
+    def unfusable(convolve: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+        return lambda *arguments: finite(convolve(*arguments), "The backbone's values")
+
+    layers = encoder._flatten_layers()
+    grouped = [layer for layer in layers if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1]
     before = tf.config.functions_run_eagerly()
     tf.config.run_functions_eagerly(True)
+    for layer in grouped:
+        layer.convolution_op = unfusable(layer.convolution_op)
     try:
         yield
     finally:
         tf.config.run_functions_eagerly(before)
+        for layer in grouped:
+            del layer.convolution_op
