@@ -19,6 +19,7 @@ ROWS = {
     "prototypes": "--dataset cub --method prototypes",
     "sentences": "--dataset cub --semantics sentences",
     "best": "--dataset cub --recipe best",
+    "default-4-folds": "--dataset cub --set validation.folds=4",
     "resnet50": "--dataset cub --backbone resnet50",
     "resnet18": "--dataset cub --backbone resnet18",
     "resnet18-finetune": "--dataset cub --backbone resnet18 --finetune",
@@ -53,7 +54,7 @@ def main():
             **{key: report["dataset"][key] for key in ("split", "semantics")},
             **{key: report[key] for key in ("backbone", "method", "gate", "precision")},
             **figures(report, "validation" if arguments.no_test else "test"),
-            **{key: mean["test"][key] for key in ("ausuc", "ece", "p_unseen_ece", "unseen_flagged_unknown")},
+            **{key: mean["test"][key] for key in ("ausuc", "ece", "p_unseen_ece")},
             "auroc": mean["detection"]["auroc"],
             "validation_h": mean["validation"]["h"],
         }

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -56,3 +58,10 @@ def test_with_no_seen_image_the_bias_is_the_stated_fallback():
     evidence = drawn(offset=0.3)
     unseen = evidence.take(~evidence.from_seen)
     assert np.mean(calibrate(unseen, "soft").margin_of(unseen) < 0) == pytest.approx(0.75, abs=0.001)
+
+
+def test_widely_spread_familiarity_still_leaves_strange_pictures_unknown():
+    evidence = drawn()
+    familiarity = np.random.default_rng(0).lognormal(np.log(0.3), 0.35, len(evidence))
+    calibration = calibrate(replace(evidence, familiarity=familiarity), "soft")
+    assert calibration.unknown_below == pytest.approx(0.3 * np.exp(-3.5 * 0.35), rel=0.05)

@@ -133,5 +133,10 @@ def _temperatures(evidence: Evidence, margin: np.ndarray) -> tuple[float, ...]:
 
 
 def _unknown_threshold(familiarity: np.ndarray) -> float:
-    """Well under the 2% of unseen images that may be flagged, as other unseen classes will differ from these."""
-    return float(min(np.quantile(familiarity, 0.005), familiarity.mean() - 3 * familiarity.std()))
+    """Well under the 2% of unseen images that may be flagged, as other unseen classes will differ from these.
+
+    With few seen classes the cosines have a long upper tail. Without the logarithm it would put the threshold
+    below any picture.
+    """
+    logs = np.log(np.maximum(familiarity, 0.01))
+    return float(min(np.quantile(familiarity, 0.005), np.exp(logs.mean() - 3.5 * logs.std())))
