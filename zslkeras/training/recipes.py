@@ -32,7 +32,7 @@ _SETNET_PAPER: Overrides = {
     "id3m": {**_PAPER_SGD, "own_backbones": True, "rate": 1e-4, "epochs": 50, "dropout": 0.0},
 }
 
-_BEST: Overrides = {"backbone": "dinov2-base", "validation": {"folds": 4}}
+_BEST: Overrides = {"validation": {"folds": 4}}
 
 _FROM_SCRATCH: Overrides = {
     "thaw": {
