@@ -1,4 +1,4 @@
-"""What int8 and a smaller input cost in validation H, on CUB with the default backbone.
+"""What int8 and the input's size change in validation H, on CUB with the default backbone.
 
 python -m benchmarks.precision [--shots 10] [--seeds 3]
 
@@ -20,6 +20,7 @@ VARIANTS = {
     "float32": {"features.precision": "float32"},
     "int8": {"features.precision": "int8"},
     "int8 at 168 pixels": {"features.precision": "int8", "features.size": 168},
+    "int8 at 308 pixels": {"features.precision": "int8", "features.size": 308},
 }
 
 
