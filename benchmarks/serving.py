@@ -44,13 +44,13 @@ def export_plainly(classifier: Any, folder: Path) -> None:
     import tensorflow as tf
 
     from zslkeras.features.blocks import HubBackbone
-    from zslkeras.features.encoder import TokenReadout
     from zslkeras.features.porting import assemble
 
     own = classifier.image_encoder
     named, size = BACKBONES[own.backbone], (own.size, own.size)
     backbone = keras_hub.models.Backbone.from_preset(named.preset, image_shape=(*size, 3))
-    readout = TokenReadout(own.readout.grid, False) if isinstance(own.readout, TokenReadout) else own.readout
+    # keras-hub gives only the backbone's own output, already normalised.
+    readout = type(own.readout)(own.readout.grid, own.readout.root)
 
     def decode(file: tf.Tensor) -> tf.Tensor:
         pixels = tf.io.decode_image(file, channels=3, expand_animations=False)

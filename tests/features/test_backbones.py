@@ -3,6 +3,7 @@ import os
 import keras
 import numpy as np
 import pytest
+import scipy.stats
 
 from zslkeras.errors import InputError
 from zslkeras.features.backbones import build_encoder
@@ -35,8 +36,10 @@ def random_network(kind):
     return network
 
 
-def ported(network):
-    return port_network(network, Backbone("random", "", size=56), grid=8)
+def ported(network, depth=0):
+    encoder = port_network(network, Backbone("random", "", size=56), grid=8)
+    encoder.readout.depth = depth
+    return encoder
 
 
 def relative_error(values, expected):
@@ -58,9 +61,49 @@ def test_a_ported_resnet_gives_the_root_of_the_map_of_keras_hub(blocks):
     assert relative_error(features["pooled"] ** 2 - 1e-4, maps.mean(axis=(1, 2))) < 1e-4
 
 
+def standardised(values):
+    values = np.asarray(values)
+    return (values - values.mean(-1, keepdims=True)) / values.std(-1, keepdims=True)
+
+
+def test_a_transformer_is_pooled_from_what_its_class_token_attends_to():
+    network = random_network("dinov2")
+    first, last = network.encoder.layers
+    embedded = network.embeddings(NORMALISED)
+    between = first(embedded)
+    early, late = (
+        layer.layer_scale1(layer.attention(layer.norm1(tokens)))[:, 0]
+        for layer, tokens in ((first, embedded), (last, between))
+    )
+    features = ported(network, depth=2)(PIXELS)
+    assert (
+        relative_error(features["pooled"], standardised(embedded[:, 0] + early) + standardised(late)) < 1e-3
+    )
+    assert relative_error(features["map"], standardised(between)[:, 1:]) < 1e-3
+
+
+def test_a_resnet_is_pooled_from_each_block_of_its_last_stage():
+    network = random_network("basic_block")
+    outputs = [network.get_layer(f"stack1_block{block}_out").output for block in (0, 1)]
+    maps = np.float64(keras.Model(network.input, outputs)(NORMALISED)).reshape(2, 3, 49, -1)
+    features = ported(network, depth=2)(PIXELS)
+    cubic_means = scipy.stats.pmean(maps, 3, axis=2)
+    assert relative_error(features["pooled"], np.sqrt(cubic_means + 1e-4).mean(axis=0)) < 0.01
+    assert relative_error(features["map"], np.sqrt(maps + 1e-4).mean(axis=0)) < 1e-4
+
+
+@pytest.mark.parametrize(("kind", "usual"), [("dinov2", 2), ("basic_block", 2), ("vit", 0)])
+def test_no_more_blocks_are_pooled_than_have_one_shape(kind, usual, tmp_path):
+    random_network(kind).save_to_preset(tmp_path)
+    backbone = find_backbone(str(tmp_path))
+    assert build_encoder(backbone, size=56).readout.depth == usual
+    with pytest.raises(InputError, match=rf"features.depth may be {usual} at most"):
+        build_encoder(backbone, size=56, depth=usual + 1)
+
+
 @pytest.mark.parametrize("kind", ["dinov2", "basic_block"])
 def test_every_route_gives_nearly_the_same_features(kind):
-    encoder = ported(random_network(kind))
+    encoder = ported(random_network(kind), depth=2)
     for precision, tolerance in (("float32", 1e-5), ("bfloat16", 0.03), ("int8", 0.03)):
         features = build_route(encoder, precision).run(PIXELS)
         for name, expected in encoder(PIXELS).items():
@@ -88,5 +131,5 @@ def test_the_real_dinov2_is_ported_exactly():
 
     backbone = BACKBONES["dinov2-small"]
     network = keras_hub.models.Backbone.from_preset(backbone.preset, image_shape=(56, 56, 3))
-    pooled = build_encoder(backbone, size=56)(PIXELS)["pooled"]
+    pooled = build_encoder(backbone, size=56, depth=0)(PIXELS)["pooled"]
     assert relative_error(pooled, network({"images": NORMALISED})[:, 0]) < 1e-4

@@ -95,12 +95,24 @@ def test_unreadable_images_are_named_together_before_any_work(files, reads):
     assert reads == []
 
 
-@pytest.mark.parametrize(("name", "lost"), [("map", [3]), ("pooled", [3]), ("index", [3])])
-def test_a_file_cut_short_costs_only_its_last_rows(name, lost):
+def test_a_jpeg_that_only_looks_whole_is_named_and_the_other_features_are_kept(files, reads):
+    whole = encoded(picture(), "JPEG")
+    # Its first Huffman table is given a number that no table may have.
+    at = whole.index(b"\xff\xc4") + 4
+    files[1].write_bytes(whole[:at] + b"\x0f" + whole[at + 1 :])
+    with pytest.raises(InputError, match=r"1\.png: damaged"):
+        pooled(tiny(), files)
+    assert sorted(reads) == files
+    pooled(tiny(), files[::2])
+    assert len(reads) == 3
+
+
+@pytest.mark.parametrize("name", ["map", "pooled", "index"])
+def test_a_file_cut_short_costs_only_its_last_rows(name):
     store = filled([1, 2, 3])
     (store.folder / name).write_bytes((store.folder / name).read_bytes()[:-3])
     assert store.find([digest(1), digest(2), digest(3)]).tolist() == [0, 1, -1]
-    filled(lost)
+    filled([3])
     assert store.arrays()["map"][store.find([digest(n) for n in (1, 2, 3)]), 0, 0].tolist() == [1, 2, 3]
 
 

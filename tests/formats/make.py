@@ -1,6 +1,6 @@
 """Write a small model of each method in today's format, with its outputs: `python -m tests.formats.make`.
 
-Run it once for each new format version. Files of earlier versions are never written again.
+Run it for each new format version, or new kind of model. A file that is there is never written again.
 """
 
 import contextlib
@@ -49,17 +49,28 @@ def main():
         "setnet": {"method": "setnet", "gate": "hard"},
         "prototypes": {"method": "prototypes", "gate": "stacking"},
         "tdcss": {"method": "tdcss"},
-        "dinov2": {"backbone": "dinov2", "method": "prototypes"},
-        "resnet": {"backbone": "resnet", "method": "prototypes"},
+        **{
+            name + suffix: {
+                "backbone": name,
+                "method": "prototypes",
+                "settings": {**SMALL, "features.depth": depth},
+            }
+            for name in ("dinov2", "resnet")
+            for suffix, depth in (("", 0), ("-pooled", 2))
+        },
     }
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         # The layers that pretrained backbones run on, shrunk and with random weights.
-        keras_hub.models.DINOV2Backbone(14, 1, 8, 2, 16, image_shape=(28, 28, 3)).save_to_preset("dinov2")
-        keras_hub.models.ResNetBackbone([64], [7], [64, 8], [1, 1], [1, 2], "basic_block").save_to_preset(
+        keras_hub.models.DINOV2Backbone(14, 2, 8, 2, 16, image_shape=(28, 28, 3)).save_to_preset("dinov2")
+        keras_hub.models.ResNetBackbone([64], [7], [64, 8], [1, 2], [1, 2], "basic_block").save_to_preset(
             "resnet"
         )
         for name, options in models.items():
-            model = zslkeras.fit("shapes", shots=8, settings=SMALL, export=False, test=False, **options)
+            if (folder / f"{name}.keras").exists():
+                continue
+            model = zslkeras.fit(
+                "shapes", shots=8, export=False, test=False, **{"settings": SMALL, **options}
+            )
             model.save(folder / f"{name}.keras")
             np.savez_compressed(folder / f"{name}.npz", pixels=pixels, **outputs_of(model, pixels))
 

@@ -27,7 +27,7 @@ _OPS = """
     Const Conv2D DecodeImage DecodeJpeg DecodePaddedRaw DecodePng DisableCopyOnRead Einsum EnsureShape Equal
     Erf Erfc Exp ExpandDims ExtractJpegShape Fill FloorDiv GatherV2 Greater GreaterEqual Identity If IsNan
     Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean
-    MergeV2Checkpoints Min Minimum Mul Neg NoOp Pack Pad PadV2 PartitionedCall Placeholder Prod Range
+    MergeV2Checkpoints Min Minimum Mul Neg NoOp Pack Pad PadV2 PartitionedCall Placeholder Pow Prod Range
     ReadVariableOp RealDiv Relu Reshape RestoreV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape
     ShardedFilename Size Softmax Split Sqrt Square Squeeze StatefulPartitionedCall StatelessCase StatelessIf
     StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringSplitV2 Sub Substr Sum

@@ -90,9 +90,9 @@ def random_backbone(kind):
 
     keras.utils.set_random_seed(0)
     if kind == "dinov2":
-        return keras_hub.models.DINOV2Backbone(14, 1, 64, 2, 64, image_shape=(56, 56, 3))
+        return keras_hub.models.DINOV2Backbone(14, 2, 64, 2, 64, image_shape=(56, 56, 3))
     if kind == "resnet":
-        return keras_hub.models.ResNetBackbone([64], [7], [64, 16], [1, 1], [1, 2], "bottleneck_block")
+        return keras_hub.models.ResNetBackbone([64], [7], [64, 16], [1, 2], [1, 2], "bottleneck_block")
     if kind == "vit":
         return keras_hub.models.ViTBackbone((56, 56, 3), 14, 1, 2, 64, 32)
     images = keras.Input((56, 56, 3))
@@ -116,9 +116,9 @@ def with_parts(model, encoder=None, heads=None):
 
 @pytest.mark.parametrize("kind", ["dinov2", "resnet", "vit", "grouped convolution"])
 def test_pretrained_kinds_of_backbone_are_portable(image_model, files, tmp_path, kind):
-    model = with_parts(
-        image_model, port_network(random_backbone(kind), Backbone("random", "", size=56), grid=8)
-    )
+    encoder = port_network(random_backbone(kind), Backbone("random", "", size=56), grid=8)
+    encoder.readout.depth = 2 if kind in ("dinov2", "resnet") else 0
+    model = with_parts(image_model, encoder)
     served = Served(model.export(tmp_path))
     assert_portable(served.version)
     assert_agrees(served(image_bytes=files[:3]), model.predict(files[:3].tolist()))

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 import zslkeras
 from tests.conftest import generated_task
 from zslkeras.errors import DivergedError, InputError
+from zslkeras.features.backbones import build_encoder
+from zslkeras.features.registry import find_backbone
 from zslkeras.models import Prototypes
 from zslkeras.training import registry, thawing
 from zslkeras.training.folds import TrainingSet, validation_folds
@@ -140,18 +142,20 @@ def test_the_paper_recipe_keeps_held_out_images_from_all_its_backbones(shapes_fo
     )
 
 
-def test_fine_tuning_thaws_only_the_last_blocks(shapes_folder, quick_fit, tmp_path):
+@pytest.mark.filterwarnings("error:Gradients do not exist")
+@pytest.mark.parametrize(("kind", "thawed"), [("basic_block", 2), ("dinov2", 1)])
+def test_fine_tuning_thaws_only_the_last_blocks(kind, thawed, shapes_folder, quick_fit, tmp_path):
     from tests.features.test_backbones import random_network
 
-    random_network("basic_block").save_to_preset(tmp_path / "preset")
+    random_network(kind).save_to_preset(tmp_path / "preset")
     options = {"backbone": str(tmp_path / "preset"), "gate": "stacking", **shapes_folder}
-    brief = {"features.size": 32, "features.precision": "float32", "thaw.epochs": 1, "thaw.least_steps": 0}
-    frozen = quick_fit(None, brief, method="prototypes", **options).network.encoder
-    tuned = quick_fit(None, brief, finetune=True, **options).network.encoder
+    brief = {"features.size": 28, "features.precision": "float32", "thaw.epochs": 1, "thaw.least_steps": 0}
+    tuned = quick_fit(None, {**brief, "thaw.blocks": thawed}, finetune=True, **options).network.encoder
+    frozen = build_encoder(find_backbone(options["backbone"]), size=28)
     pairs = zip(frozen.blocks, tuned.blocks, strict=True)
-    assert [np.array_equal(a.get_weights()[0], b.get_weights()[0]) for a, b in pairs] == [True] * 3 + [
-        False
-    ] * 2
+    moved = [not np.array_equal(a.get_weights()[0], b.get_weights()[0]) for a, b in pairs]
+    assert moved == [False] * (len(moved) - thawed) + [True] * thawed
+    assert tuned.readout.depth == thawed
 
 
 def test_classes_added_later_are_gated_as_if_they_had_been_there(quick_fit):

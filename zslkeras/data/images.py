@@ -5,12 +5,13 @@ import io
 import os
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import PIL.Image
@@ -21,6 +22,9 @@ from zslkeras.data.names import counted, lines_of
 from zslkeras.data.task import Image
 from zslkeras.errors import InputError
 
+Result = TypeVar("Result")
+
+_FILES_A_JOB = 8
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM")
 # HEIC cannot be read, but a folder of phone photos deserves a message rather than silence.
 IMAGE_SUFFIXES = frozenset(
@@ -48,6 +52,10 @@ def read_encoded(image: Image) -> bytes:
         return encoded.getvalue()
 
 
+def content_digests(images: Iterable[Image]) -> list[bytes]:
+    return list(_on_all_cores(content_digest, images))
+
+
 def content_digest(image: Image) -> bytes:
     """A hash of the contents. A fit asks several times, so it is remembered while the file is unchanged."""
     if isinstance(image, bytes):
@@ -73,15 +81,18 @@ def _remembered_digest(path: Path, state: tuple[int, ...]) -> bytes:
 
 def check_images(images: Iterable[Image]) -> None:
     """Raise one InputError that names every image that cannot be decoded."""
-    problems: list[str] = []
-    remaining = iter(images)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        while batch := list(islice(remaining, 1024)):
-            problems += filter(None, pool.map(_problem_with, batch))
-    if problems:
+    if problems := list(filter(None, _on_all_cores(_problem_with, images))):
         raise InputError(
             f"{counted(len(problems), 'image')} cannot be read. Replace or remove:{lines_of(problems, 50)}"
         )
+
+
+def _on_all_cores(function: Callable[[Image], Result], images: Iterable[Image]) -> Iterator[Result]:
+    listed = list(images)
+    # Handing over one small file at a time would cost more than reading it.
+    parts = (listed[start : start + _FILES_A_JOB] for start in range(0, len(listed), _FILES_A_JOB))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from chain.from_iterable(pool.map(lambda part: list(map(function, part)), parts))
 
 
 def require_files(paths: Iterable[Path], remedy: str) -> None:

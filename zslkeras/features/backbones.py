@@ -8,19 +8,29 @@ from pathlib import Path
 
 import keras
 
+from zslkeras.errors import InputError
 from zslkeras.features import blocks
-from zslkeras.features.encoder import ImageEncoder, MapReadout
+from zslkeras.features.encoder import ImageEncoder
 from zslkeras.features.porting import assemble, port_preset
+from zslkeras.features.readouts import MapReadout
 from zslkeras.features.registry import Backbone
 from zslkeras.files import written_whole
 from zslkeras.locations import cache_folder
 
 _TINY_STAGES = ((16, 2), (32, 2), (64, 2), (64, 1))
+_TRANSFORMER_DEPTH = 2
 
 
 def build_encoder(
-    backbone: Backbone, *, size: int | None = None, grid: int = 8, crop: float = 1.0, root: bool = True
+    backbone: Backbone,
+    *,
+    size: int | None = None,
+    grid: int = 8,
+    crop: float = 1.0,
+    root: bool = True,
+    depth: int | None = None,
 ) -> ImageEncoder:
+    """`depth` is how many of the last blocks are pooled; None is the backbone's usual number."""
     backbone = replace(backbone, size=size or backbone.size)
     if backbone.preset is None:
         return assemble(
@@ -29,7 +39,24 @@ def build_encoder(
     encoder = _pretrained(backbone, grid)
     encoder.crop = crop
     encoder.readout.root = encoder.readout.root and root
+    encoder.readout.depth = _checked_depth(encoder, depth)
     return encoder
+
+
+def _checked_depth(encoder: ImageEncoder, depth: int | None) -> int:
+    """Only blocks whose outputs have one shape can be pooled together."""
+    last = encoder.blocks[-1]
+    if isinstance(last, blocks.TransformerBlock):
+        most = len(encoder.blocks) - 1
+        usual = min(most, _TRANSFORMER_DEPTH)
+    elif isinstance(last, blocks.ResidualBlock):
+        shapes = [encoder.output_shapes(stop) for stop in range(2, len(encoder.blocks) + 1)]
+        usual = most = shapes.count(shapes[-1])
+    else:
+        usual = most = 0
+    if depth is not None and depth > most:
+        raise InputError(f"features.depth may be {most} at most for {encoder.backbone}. Received: {depth}.")
+    return usual if depth is None else depth
 
 
 def _pretrained(backbone: Backbone, grid: int) -> ImageEncoder:

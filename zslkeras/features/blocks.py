@@ -62,6 +62,10 @@ def _pad(maps: tf.Tensor, margin: int) -> tf.Tensor:
     return tf.pad(maps, [[0, 0], [margin, margin], [margin, margin], [0, 0]]) if margin else maps
 
 
+def _as_matrix(tokens: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(tokens, (-1, tokens.shape[-1]))
+
+
 def _strided(shape: Shape, stride: int, channels: int) -> Shape:
     return (shape[0], math.ceil(shape[1] / stride), math.ceil(shape[2] / stride), channels)
 
@@ -110,19 +114,26 @@ class TransformerBlock(FlatConfig, keras.Layer):
         return input_shape
 
     def call(self, tokens: tf.Tensor) -> tf.Tensor:
+        tokens += self.attention(tokens)
+        return tokens + self.perceptron(tokens)
+
+    def attention(self, tokens: tf.Tensor, class_token_only: bool = False) -> tf.Tensor:
+        """What attention adds to each token."""
         _, length, width = tokens.shape
         # Plain matrices let the runtime fuse each product with its bias and activation.
-        stream = tf.reshape(tokens, (-1, width))
         query, key, value = (
             tf.transpose(tf.reshape(part, (-1, length, self.heads, width // self.heads)), (0, 2, 1, 3))
-            for part in tf.split(self.query_key_value(standardise(stream)), 3, axis=1)
+            for part in tf.split(self.query_key_value(_as_matrix(standardise(tokens))), 3, axis=1)
         )
+        query = query[:, :, :1] if class_token_only else query
         attended = tf.nn.softmax(tf.matmul(query, key, transpose_b=True)) @ value
-        stream += tf.cast(
-            self.merge(tf.reshape(tf.transpose(attended, (0, 2, 1, 3)), (-1, width))), "float32"
-        )
-        stream += tf.cast(self.contract(tf.nn.gelu(self.expand(standardise(stream)))), "float32")
-        return tf.reshape(stream, (-1, length, width))
+        added = self.merge(tf.reshape(tf.transpose(attended, (0, 2, 1, 3)), (-1, width)))
+        return tf.reshape(tf.cast(added, "float32"), (-1, query.shape[2], width))
+
+    def perceptron(self, tokens: tf.Tensor) -> tf.Tensor:
+        """What the perceptron adds to each token."""
+        added = self.contract(tf.nn.gelu(self.expand(_as_matrix(standardise(tokens)))))
+        return tf.reshape(tf.cast(added, "float32"), (-1, *tokens.shape[1:]))
 
 
 @serializable

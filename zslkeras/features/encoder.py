@@ -4,7 +4,6 @@ Features are a dict: "pooled" `[images, width]` and, from images, "map" `[images
 """
 
 import hashlib
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,65 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.features import decoding
-from zslkeras.features.blocks import Shape, standardise
+from zslkeras.features.blocks import Shape
+from zslkeras.features.readouts import Features
 from zslkeras.keras_support import FlatConfig, serializable
-
-Features = dict[str, tf.Tensor]
-
-# Keeps the root's gradient finite at zero.
-_ROOT_EPSILON = 1e-4
-
-
-def _root(values: tf.Tensor) -> tf.Tensor:
-    return tf.sqrt(tf.nn.relu(values) + _ROOT_EPSILON)
-
-
-def _positions(maps: tf.Tensor, grid: int) -> tf.Tensor:
-    """Average `[images, side, side, width]` down to at most `grid` cells a side, and flatten the cells."""
-    window = math.ceil(maps.shape[1] / grid)
-    if window > 1:
-        maps = tf.nn.avg_pool2d(maps, window, window, "SAME")
-    return tf.reshape(maps, (-1, maps.shape[1] * maps.shape[2], maps.shape[3]))
-
-
-@serializable
-class TokenReadout(FlatConfig, keras.Layer):
-    """A transformer's class token as the pooled vector, and its patch tokens as the map."""
-
-    root = False
-
-    def __init__(self, grid: int, normalise: bool, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.grid = grid
-        self.normalise = normalise
-
-    def build(self, input_shape: Shape) -> None:
-        if self.normalise:
-            self.scale = self.add_weight(shape=input_shape[-1:], initializer="ones")
-            self.offset = self.add_weight(shape=input_shape[-1:], initializer="zeros")
-
-    def call(self, tokens: tf.Tensor) -> Features:
-        if self.normalise:
-            tokens = standardise(tokens) * self.scale + self.offset
-        side = math.isqrt(tokens.shape[1])
-        patches = tf.reshape(tokens[:, -side * side :], (-1, side, side, tokens.shape[2]))
-        has_class_token = tokens.shape[1] > side * side
-        pooled = tokens[:, 0] if has_class_token else tf.reduce_mean(tokens, axis=1)
-        return {"pooled": pooled, "map": _positions(patches, self.grid)}
-
-
-@serializable
-class MapReadout(FlatConfig, keras.Layer):
-    """A convolutional network's last map and its mean. A square `root` tames the long tail of ReLU outputs."""
-
-    def __init__(self, grid: int, root: bool, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.grid = grid
-        self.root = root
-
-    def call(self, maps: tf.Tensor) -> Features:
-        features = {"pooled": tf.reduce_mean(maps, axis=(1, 2)), "map": _positions(maps, self.grid)}
-        return {name: _root(values) for name, values in features.items()} if self.root else features
 
 
 @serializable
@@ -149,7 +92,11 @@ class ImageEncoder(FlatConfig, keras.Model):
 
     def run_from(self, start: int, inputs: tf.Tensor, training: bool = False) -> Features:
         """Features from the input of block `start`; block 0 takes pixels."""
-        features = dict(self.readout(self._run(start, len(self.blocks), inputs, training)))
+        stop = len(self.blocks) - self.readout.depth
+        values = self._run(start, stop, inputs, training)
+        features = (
+            self.readout.pool(values, self.blocks[stop:]) if self.readout.depth else self.readout(values)
+        )
         for branch in self.branches:
             own = branch.run_from(start, inputs, training)
             features |= {f"{branch.name}_{kind}": values for kind, values in own.items()}
@@ -178,7 +125,7 @@ class ImageEncoder(FlatConfig, keras.Model):
 
     def identity(self, stop: int | None = None) -> dict[str, Any]:
         """Everything about this encoder that changes its features, or the input of block `stop`."""
-        weights = hashlib.sha256()
+        weights, readout = hashlib.sha256(), self.readout
         for layer in [self] if stop is None else self.blocks[:stop]:
             for weight in layer.get_weights():
                 weights.update(np.ascontiguousarray(weight).data)
@@ -187,7 +134,7 @@ class ImageEncoder(FlatConfig, keras.Model):
             **{name: getattr(self, name) for name in preprocessing},
             "weights": weights.hexdigest(),
             "decoder": decoding.VERSION,
-            "layer": [self.readout.grid, self.readout.root] if stop is None else stop,
+            "layer": [readout.grid, readout.root, readout.depth] if stop is None else stop,
         }
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.data.images import check_images, content_digest, read_encoded
+from zslkeras.data.images import check_images, content_digests, read_encoded
 from zslkeras.data.task import Image, Task
 from zslkeras.errors import InputError
 from zslkeras.features import decoding
@@ -101,7 +101,7 @@ def extract(
         layout = {name: (shape, "float16") for name, shape in encoder.output_shapes(stop).items()}
     store = FeatureStore({**encoder.identity(stop), "precision": precision, "view": view}, layout)
 
-    digests = [content_digest(image) for image in images]
+    digests = content_digests(images)
     rows = store.find(digests)
     missing = {digests[i]: images[i] for i in np.flatnonzero(rows < 0).tolist()}
     if missing:

@@ -13,7 +13,8 @@ import tensorflow as tf
 
 from zslkeras.errors import InputError
 from zslkeras.features import blocks
-from zslkeras.features.encoder import ImageEncoder, MapReadout, TokenReadout
+from zslkeras.features.encoder import ImageEncoder
+from zslkeras.features.readouts import MapReadout, TokenReadout
 from zslkeras.features.registry import BACKBONES, Backbone
 
 

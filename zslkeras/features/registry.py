@@ -37,7 +37,7 @@ BACKBONES = {
     backbone.name: backbone
     for backbone in (
         _dinov2("dinov2-small", "Self-supervised ViT-S/14; the default"),
-        _dinov2("dinov2-base", "Self-supervised ViT-B/14; slower, and less accurate on CUB"),
+        _dinov2("dinov2-base", "Self-supervised ViT-B/14; more accurate, and three times slower"),
         _resnet(101, "ImageNet ResNet-101, as in the papers"),
         _resnet(50, "ImageNet ResNet-50"),
         _resnet(18, "ImageNet ResNet-18; the quickest pretrained one"),

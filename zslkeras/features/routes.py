@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from zslkeras.features.blocks import HubBackbone, TransformerBlock
-from zslkeras.features.encoder import Features, ImageEncoder
+from zslkeras.features.encoder import ImageEncoder
+from zslkeras.features.readouts import Features
 from zslkeras.features.rows import Batch
 from zslkeras.files import written_whole
 from zslkeras.locations import cache_folder
@@ -77,7 +77,7 @@ def build_route(encoder: ImageEncoder, precision: str, stop: int | None = None) 
 
 def _traced(
     encoder: ImageEncoder, stop: int | None, batch: int | None, dtype: str, xla: bool = False
-) -> Callable[..., Features]:
+) -> tf.types.experimental.ConcreteFunction:
     def forward(pixels: tf.Tensor) -> Features:
         return encoder(pixels) if stop is None else {"input": encoder.run_until(stop, pixels)}
 
@@ -123,9 +123,12 @@ def _int8_model(encoder: ImageEncoder, stop: int | None) -> bytes:
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return stored[32:]
+    graph = _traced(encoder, stop, 1, "float32")
+    # Given the variables' owner, the converter does not freeze the graph in Python, which takes gigabytes.
+    owner = tf.Module()
+    owner.weights = list(graph.variables)
     with _without_chatter():
-        frozen = convert_variables_to_constants_v2(_traced(encoder, stop, 1, "float32"))
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module())
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], owner)
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         model = converter.convert()
     with contextlib.suppress(OSError), written_whole(path) as partial:

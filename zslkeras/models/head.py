@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from zslkeras.keras_support import FlatConfig
+from zslkeras.models.optimizer import FusedAdamW
 
 Inputs: TypeAlias = Mapping[str, tf.Tensor] | tf.Tensor
 Terms = dict[str, tf.Tensor]
@@ -32,7 +33,8 @@ def descend(
     share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)
     gradients = tape.gradient(loss, [list(variables) for _, variables in players], output_gradients=share)
     for (optimizer, variables), own in zip(players, gradients, strict=True):
-        optimizer.apply(own, variables)
+        # A readout may leave part of a backbone's last block unused.
+        optimizer.apply_gradients([pair for pair in zip(own, variables, strict=True) if pair[0] is not None])
 
 
 class Head(FlatConfig, keras.Model):
@@ -71,7 +73,7 @@ class Head(FlatConfig, keras.Model):
 
     def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
         if optimizer == "auto":
-            optimizer = keras.optimizers.AdamW(3e-3, weight_decay=0.1)
+            optimizer = FusedAdamW(3e-3, weight_decay=0.1)
         super().compile(optimizer=optimizer, **kwargs)
         if not self.optimizer.built:
             self.optimizer.build(self.optimized_variables())

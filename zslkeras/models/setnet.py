@@ -95,7 +95,9 @@ class SetNet(HubCorrected):
         parts = [tf.reshape(self._map(inputs), (-1, self.feature_width)) if self.maps else pooled, pooled]
         means, variances = zip(*(tf.nn.moments(part, axes=[0]) for part in parts), strict=True)
         self.centres.assign(tf.stack(means))
-        self.gains.assign(tf.math.rsqrt(tf.reduce_mean(tf.stack(variances), axis=1) + 1e-12))
+        # The pooled vector weighs as much as all the maps together, or they would drown it.
+        weights = tf.constant([1.0, max(self.maps, 1)])
+        self.gains.assign(tf.sqrt(weights / (tf.reduce_mean(tf.stack(variances), axis=1) + 1e-12)))
 
     def _map(self, inputs: Inputs) -> tf.Tensor:
         maps = inputs.get("map") if isinstance(inputs, Mapping) else inputs

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import keras
 import tensorflow as tf
 
-from zslkeras.features.encoder import Features, ImageEncoder
+from zslkeras.features.encoder import ImageEncoder
+from zslkeras.features.readouts import Features
 
 Graph: TypeAlias = tf.types.experimental.ConcreteFunction
 

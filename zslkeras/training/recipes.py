@@ -19,7 +19,7 @@ _SETNET_PAPER: Overrides = {
     "gate": "hard",
     "backbone": "resnet101",
     "finetune": True,
-    "features": {"crop": 0.875, "root": False},
+    "features": {"crop": 0.875, "depth": 0, "root": False},
     "setnet": {"cosine": False, "hidden": 1024, "dropout": 0.0, "hub": 0.0, "twin": True},
     "thaw": {
         **_PAPER_SGD,
@@ -32,7 +32,7 @@ _SETNET_PAPER: Overrides = {
     "id3m": {**_PAPER_SGD, "own_backbones": True, "rate": 1e-4, "epochs": 50, "dropout": 0.0},
 }
 
-_BEST: Overrides = {"features": {"size": 308}, "validation": {"folds": 4}}
+_BEST: Overrides = {"backbone": "dinov2-base", "validation": {"folds": 4}}
 
 _FROM_SCRATCH: Overrides = {
     "thaw": {
@@ -48,7 +48,7 @@ _FROM_SCRATCH: Overrides = {
 
 def recipe_defaults(recipe: str, method: str | None, dataset: str | None) -> list[Overrides]:
     """`method` is None unless the user chose one."""
-    quick_start = [{"backbone": "tiny", "features": {"size": "auto"}}] if dataset == "shapes" else []
+    quick_start = [{"backbone": "tiny"}] if dataset == "shapes" else []
     if recipe == "paper" and method == "tdcss":
         return [tdcss_settings.paper_defaults(dataset), *quick_start]
     if recipe == "paper":

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from zslkeras.training.sections import Auto, DropRate, Fraction, Schedule, Section, Share
 from zslkeras.training.tdcss_settings import TDCSSSettings
@@ -16,6 +16,9 @@ class FeatureSettings(Section):
         1.0, gt=0, le=1, description="Centre crop, as a share of the short side; 1 keeps it all"
     )
     grid: PositiveInt = Field(8, description="Most cells a side in the feature map")
+    depth: NonNegativeInt | Auto = Field(
+        "auto", description="How many of the backbone's last blocks are pooled; 0 is its own output"
+    )
     root: bool = Field(True, description="Take the square root of ResNet's and other non-negative features")
     precision: Literal["auto", "int8", "bfloat16", "float32"] = Field(
         "auto", description="Of a frozen backbone; auto is int8 on a CPU and float32 on a GPU"

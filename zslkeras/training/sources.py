@@ -31,10 +31,8 @@ def encoder_for(settings: Settings) -> ImageEncoder:
     if settings.backbone == READY_FEATURES:
         raise InputError("--backbone xlsa17 names a benchmark's ready features, and this data has images.")
     keras.utils.set_random_seed(settings.seed)
-    features = settings.features
-    size = None if features.size == "auto" else features.size
-    backbone = find_backbone(settings.backbone)
-    return build_encoder(backbone, size=size, grid=features.grid, crop=features.crop, root=features.root)
+    given = settings.features.model_dump(exclude={"precision"})
+    return build_encoder(find_backbone(settings.backbone), **{k: v for k, v in given.items() if v != "auto"})
 
 
 def prepare_source(
@@ -60,6 +58,8 @@ def prepare_source(
     start, thaw = None, settings.thaw
     if settings.finetune or settings.backbone == "tiny":
         start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
+        # Only the input of the first thawed block is kept, so no earlier block can be pooled.
+        encoder.readout.depth = min(encoder.readout.depth, len(encoder.blocks) - start)
     rows = extract(encoder, images + tested, precision, progress, start).take(np.arange(len(images)))
     if start is None:
         return FeatureSource(encoder, rows)
@@ -73,7 +73,7 @@ def prepare_source(
 
 
 def plain_features(task: Task, settings: Settings, progress: Progress) -> np.ndarray:
-    """The pooled vector of each row in the split, as other tools know them: with no square root taken."""
+    """The pooled vector of each row in the split, less the square root, which a fit on them takes again."""
     encoder, rows = encoder_for(settings), np.union1d(task.train, task.test)
     cached = task_features(encoder, task, rows, settings.features.precision, progress)
     pooled = cached.only(["pooled"]).batch(slice(None))["pooled"].astype("float32")
