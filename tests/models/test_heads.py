@@ -6,7 +6,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from zslkeras.features.backbones import build_encoder
 from zslkeras.features.registry import BACKBONES
-from zslkeras.models import ID3M, Prototypes, SetNet
+from zslkeras.models import ID3M, ClassNormaliser, Prototypes, SetNet
 from zslkeras.models.end_to_end import EndToEnd
 from zslkeras.models.id3m import disagreement
 from zslkeras.models.setnet import diversity
@@ -93,6 +93,28 @@ def test_prototypes_are_kernel_ridge_regression():
     assert model.embed_classes(new).numpy()[:, :-1] == pytest.approx(expected, abs=1e-4)
     without_first = unit(regression.fit(prepared[1:], means[1:]).predict(prepared[:1]))
     assert model.left_out.numpy()[:1] == pytest.approx(without_first, abs=1e-4)
+
+
+def test_values_that_say_nothing_of_looks_are_weighed_down():
+    rng = np.random.default_rng(0)
+    vectors, labels = np.float32(rng.normal(size=(60, 12))), np.arange(600) % 60
+    looks = vectors[:, :4] @ rng.normal(size=(4, 16))
+    features = looks[labels] + 0.3 * rng.normal(size=(600, 16))
+    seen, accuracy = labels < 40, {}
+    for freedom in (0, 6):
+        model = Prototypes(vectors[:40], 16)
+        model.adapt(ClassStatistics.gather([(features[seen], labels[seen])], 40), freedom=freedom)
+        accuracy[freedom] = np.mean(
+            40 + np.argmax(model.score(features[~seen], vectors[40:]), 1) == labels[~seen]
+        )
+    gains = model.normaliser.gain.numpy()
+    assert gains[:4].min() > 2 * gains[4:].max()
+    assert accuracy[6] > accuracy[0] + 0.05
+
+
+def test_a_power_below_one_lifts_faint_values_and_keeps_their_sign():
+    compressed = ClassNormaliser(3, power=0.5)(np.array([[16.0, -4.0, 0.0]])).numpy()[0]
+    assert compressed == pytest.approx(unit(np.array([4, -2, 0])), abs=0.01)
 
 
 @pytest.mark.parametrize("jit_compile", [False, True])

@@ -8,6 +8,7 @@ import tensorflow as tf
 from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, pooled_features, unit
 from zslkeras.models.hubs import HubCorrected, with_last
+from zslkeras.models.relevance import relevance
 from zslkeras.models.scorer import ClassNormaliser
 from zslkeras.models.statistics import ClassStatistics, Whitening
 
@@ -23,6 +24,7 @@ class Prototypes(HubCorrected):
         ridge: the regression's penalty.
         hub: how much a predicted prototype is marked down for lying near a seen one.
         prior: how many images a seen class's predicted prototype counts for, beside its real ones.
+        power: see `ClassNormaliser`.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class Prototypes(HubCorrected):
         ridge: float = 0.03,
         hub: float = 0.15,
         prior: float = 0.0,
+        power: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, hub, **kwargs)
@@ -40,18 +43,30 @@ class Prototypes(HubCorrected):
         self.kernel_width = kernel_width
         self.ridge = ridge
         self.prior = prior
+        self.power = power
         classes, values = np.shape(class_vectors)
-        self.normaliser = ClassNormaliser(values)
+        self.normaliser = ClassNormaliser(values, power)
         self.whitening = Whitening(feature_width, classes)
         self.counts = fixed_weight(self, np.ones(classes))
         self.coefficients = fixed_weight(self, np.zeros((classes, feature_width)))
         self.left_out = fixed_weight(self, np.zeros((classes, feature_width)))
         self.build()
 
-    def adapt(self, statistics: ClassStatistics, shrinkage: float = 0.5, evenness: float = 0.25) -> None:
-        """Fit the model."""
+    def adapt(
+        self,
+        statistics: ClassStatistics,
+        shrinkage: float = 0.5,
+        evenness: float = 0.25,
+        freedom: float = 6.0,
+    ) -> None:
+        """Fit the model. `freedom` is how freely each value's weight is learnt; at 0 it is not."""
         self.normaliser.adapt(self.class_vectors, evenness)
         self.whitening.adapt(statistics, shrinkage)
+        if freedom:
+            weights = relevance(
+                self.normaliser(self.class_vectors), self.whitening.means, self._falloff, freedom
+            )
+            self.normaliser.gain.assign(self.normaliser.gain.numpy() * weights)
         self.counts.assign(statistics.counts)
         self._regress()
 
@@ -67,6 +82,9 @@ class Prototypes(HubCorrected):
 
     def _kernel(self, vectors: tf.Tensor) -> tf.Tensor:
         cosines = tf.matmul(self.normaliser(vectors), self.normaliser(self.class_vectors), transpose_b=True)
+        return self._falloff(cosines)
+
+    def _falloff(self, cosines: tf.Tensor) -> tf.Tensor:
         return tf.exp((cosines - 1) / self.kernel_width)
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
@@ -81,7 +99,7 @@ class Prototypes(HubCorrected):
 
     def choices(self) -> dict[str, tuple[float, ...]]:
         return {
-            "prototypes.ridge": (0.03, 0.006, 0.15),
+            "prototypes.ridge": (0.03, 0.006, 0.15, 0.6),
             "prototypes.hub": (0.15, 0.0, 0.08, 0.25),
             "prototypes.prior": (0.0, 1.0, 3.0, 8.0),
         }

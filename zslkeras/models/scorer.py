@@ -72,20 +72,29 @@ class Scorer(Head):
 
 @serializable
 class ClassNormaliser(FlatConfig, keras.Layer):
-    """Class vectors at unit length, centred on the seen classes, with large and small values evened out."""
+    """Class vectors at unit length, centred on the seen classes, with large and small values evened out.
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    Values are first raised to `power`, keeping their sign. Below 1, a faint trait counts for more.
+    """
+
+    def __init__(self, width: int, power: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.width = width
+        self.power = power
         self.centre = fixed_weight(self, np.zeros(width))
         self.gain = fixed_weight(self, np.ones(width))
 
     def adapt(self, vectors: np.ndarray, evenness: float) -> None:
         """Divide each value by its deviation to the power `evenness`."""
-        vectors = unit(tf.cast(vectors, "float32")).numpy()
+        vectors = self._compressed(vectors).numpy()
         deviation = vectors.std(axis=0)
         self.centre.assign(vectors.mean(axis=0))
         self.gain.assign((deviation + 0.05 * deviation.mean() + 1e-8) ** -evenness)
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
-        return unit((unit(tf.cast(vectors, "float32")) - self.centre) * self.gain)
+        return unit((self._compressed(vectors) - self.centre) * self.gain)
+
+    def _compressed(self, vectors: tf.Tensor) -> tf.Tensor:
+        vectors = unit(tf.cast(vectors, "float32"))
+        # The curve is straight near zero, where a power would be infinitely steep.
+        return unit(vectors * (vectors * vectors + 0.01 / self.width) ** ((self.power - 1) / 2))

@@ -38,7 +38,7 @@ class SetNet(HubCorrected):
         scale: what cosines are multiplied by in the loss.
         cosine: False gives the paper's form: plain dot products with unit class vectors, attended features
             divided by the number of positions, no pooled branch, and diversity summed over pairs.
-        evenness: see `ClassNormaliser`.
+        evenness, power: see `ClassNormaliser`.
         hub: how much an unseen class is marked down for lying near a seen one.
     """
 
@@ -54,6 +54,7 @@ class SetNet(HubCorrected):
         cosine: bool = True,
         evenness: float = 0.1,
         hub: float = 0.3,
+        power: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, hub, ("loss", "cross_entropy", "diversity", "accuracy"), **kwargs)
@@ -65,11 +66,12 @@ class SetNet(HubCorrected):
         self.scale = scale
         self.cosine = cosine
         self.evenness = evenness
+        self.power = power
         self.reads = ("pooled", "map") if maps else ("pooled",)
         self._has_pooled_branch = cosine or not maps
 
         values = np.shape(class_vectors)[1]
-        self.normaliser = ClassNormaliser(values)
+        self.normaliser = ClassNormaliser(values, power if cosine else 1.0)
         if cosine:
             self.normaliser.adapt(class_vectors, evenness)
         self.measure_nearness(*[self.normaliser(self.class_vectors)] * 2)

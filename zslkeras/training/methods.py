@@ -26,8 +26,8 @@ def fit_setnet(stage: Stage, name: str = "setnet") -> SetNet:
 
 def fit_prototypes(stage: Stage) -> Prototypes:
     settings = stage.settings.prototypes
-    model = Prototypes(stage.seen_vectors, stage.feature_width, settings.kernel_width)
-    model.adapt(stage.statistics, settings.shrinkage, settings.evenness)
+    model = Prototypes(stage.seen_vectors, stage.feature_width, settings.kernel_width, power=settings.power)
+    model.adapt(stage.statistics, settings.shrinkage, settings.evenness, settings.freedom)
     return model
 
 

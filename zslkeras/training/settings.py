@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from zslkeras.training.sections import Auto, DropRate, Fraction, Schedule, Section, Share
+from zslkeras.training.sections import Auto, DropRate, Fraction, Power, Schedule, Section, Share
 from zslkeras.training.tdcss_settings import TDCSSSettings
 
 
@@ -41,6 +41,9 @@ class SetNetSettings(Schedule):
     scale: PositiveFloat = Field(8.0, description="Multiplies cosines in the loss")
     cosine: bool = Field(True, description="False is the paper's form: plain dot products")
     evenness: Fraction = Field(0.1, description="Power of its deviation by which each class value is divided")
+    power: Power = Field(
+        0.7, description="Class values are raised to it; below 1, faint traits count for more"
+    )
     hub: NonNegativeFloat | Auto = Field(
         "auto", description="Marks down unseen classes that lie near a seen one"
     )
@@ -55,6 +58,10 @@ class PrototypeSettings(Section):
         0.5, description="Of the covariance, to a sphere"
     )
     evenness: Fraction = Field(0.25, description="As setnet.evenness")
+    power: Power = Field(0.7, description="As setnet.power")
+    freedom: NonNegativeFloat = Field(
+        6.0, description="How freely each class value's weight is learnt; 0 is not"
+    )
     kernel_width: PositiveFloat = Field(3.0, description="Of the kernel between class vectors")
     ridge: PositiveFloat | Auto = Field("auto", description="The regression's penalty")
     hub: NonNegativeFloat | Auto = Field(
