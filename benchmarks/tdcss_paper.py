@@ -18,7 +18,7 @@ from zslkeras.features.rows import FeatureRows
 from zslkeras.models import TDCSS
 from zslkeras.progress import Progress
 from zslkeras.training.configuration import resolve
-from zslkeras.training.folds import TrainingSet, validation_folds
+from zslkeras.training.folds import TrainingSet, renumbered, validation_folds
 from zslkeras.training.sources import prepare_source
 from zslkeras.training.stage import Stage
 from zslkeras.training.tasks import task_for
@@ -29,16 +29,14 @@ EVERY = 5
 
 
 def main(minutes: float, **options: str) -> None:
-    # The features that other fits have cached: of the whole image, with a square root that is undone below.
-    cached = {"features.crop": 1.0, "features.root": True}
-    data_source, settings = resolve({**options, "recipe": "paper", "method": "tdcss"}, cached)
+    whole_image = {"features.crop": 1.0}
+    data_source, settings = resolve({**options, "recipe": "paper", "method": "tdcss"}, whole_image)
     task = task_for(data_source, settings)
     source, data = prepare_source(task, settings, Progress()), TrainingSet.of(task)
     pooled = source.rows.only(["pooled"]).batch(slice(None))["pooled"].astype("float32")
-    pooled = pooled**2 if source.encoder.readout.root else pooled
     fold = validation_folds(data, settings.validation, settings.seed, costly=True)[0]
-    active = fold.seen | fold.unseen
-    labels = (np.cumsum(active) - 1)[data.labels[fold.scored]]
+    active = fold.active
+    labels = renumbered(data.labels[fold.scored], active)
     no_detector = dict.fromkeys(("signals", "clearance", "familiarity"), np.zeros(len(labels)))
     started, cpu_started = time.monotonic(), time.process_time()
 

@@ -48,7 +48,16 @@ def test_broken_exif_leaves_the_picture_as_it_is(exif):
 
 @pytest.mark.parametrize(
     ("mode", "kind"),
-    [("L", "JPEG"), ("CMYK", "JPEG"), ("L", "PNG"), ("P", "PNG"), ("P", "GIF"), ("RGB", "BMP")],
+    [
+        ("L", "JPEG"),
+        ("CMYK", "JPEG"),
+        ("L", "PNG"),
+        ("P", "PNG"),
+        ("P", "GIF"),
+        ("RGB", "BMP"),
+        ("P", "BMP"),
+        ("L", "BMP"),
+    ],
 )
 def test_colour_modes_match_pillow(mode, kind):
     assert distance_from_pillow(encoded(picture().convert(mode), kind)) < 1.5

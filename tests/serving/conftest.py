@@ -126,6 +126,7 @@ def files(shapes_folder):
         lambda picture: encoded(picture.quantize(16), "PNG", bits=4),
         lambda picture: encoded(picture, "GIF"),
         lambda picture: encoded(picture, "BMP"),
+        lambda picture: encoded(picture.convert("P"), "BMP"),
     ]
     sizes = np.random.default_rng(0).integers(40, 400, (64, 2)).tolist()
     pictures = [

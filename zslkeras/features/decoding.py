@@ -91,10 +91,20 @@ def _decode_png(contents: tf.Tensor) -> tf.Tensor:
 
 
 def _decode_other(contents: tf.Tensor) -> tf.Tensor:
-    """A BMP is as long as its pixels, so only a GIF can declare more than it holds."""
-    gif_sides = tf.cast(tf.io.decode_raw(contents, "uint16", fixed_length=10)[3:], "int32")
-    contents = _unless_huge(contents, tf.where(_starts_with(contents, b"GIF"), gif_sides, 0))
-    return tf.io.decode_image(contents, channels=3, expand_animations=False)
+    header = tf.cast(tf.io.decode_raw(contents, "uint16", fixed_length=30), "int32")
+    # A BMP is as long as its pixels, so only a GIF can declare more than it holds.
+    contents = _unless_huge(contents, tf.where(_starts_with(contents, b"GIF"), header[3:5], 0))
+    pixels = tf.io.decode_image(contents, channels=3, expand_animations=False)
+
+    def from_palette() -> tf.Tensor:
+        table = tf.io.decode_raw(
+            tf.strings.substr(contents, 14 + header[7], 1024), "uint8", fixed_length=1024
+        )
+        return tf.gather(tf.reshape(table, (256, 4))[:, 2::-1], tf.cast(pixels[..., 0], "int32"))
+
+    # TensorFlow takes an 8-bit BMP's palette indices for shades of grey.
+    has_palette = _starts_with(contents, b"BM") & tf.equal(header[14], 8)
+    return tf.cond(has_palette, from_palette, lambda: pixels)
 
 
 def _orientation(contents: tf.Tensor, exif_mark: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Closed-form prototypes: kernel ridge regression from class vectors to class means."""
+"""Prototypes: kernel ridge regression from class vectors to class means."""
 
 from typing import Any
 

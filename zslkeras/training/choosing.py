@@ -12,7 +12,7 @@ from zslkeras.evaluation import metrics
 from zslkeras.evaluation.calibration import Calibration, calibrate, choose_gate
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.training.fitting import FittedFold
-from zslkeras.training.folds import TrainingSet
+from zslkeras.training.folds import TrainingSet, renumbered
 from zslkeras.training.settings import Settings
 
 Chosen = dict[str, float]
@@ -48,15 +48,14 @@ class _Trials:
     def _of_fold(self, index: int, chosen: Chosen) -> Evidence:
         fold, heads = self._folds[index].fold, self._folds[index].heads
         heads.scorer.choose(chosen)
-        active = fold.seen | fold.unseen
-        classes = heads.embed_table(self._data.vectors[active], fold.seen[active])
-        labels = (np.cumsum(active) - 1)[self._data.labels[fold.scored]]
+        seen, labels = fold.seen[fold.active], renumbered(self._data.labels[fold.scored], fold.active)
+        classes = heads.embed_table(self._data.vectors[fold.active], seen)
         batches = []
         for start in range(0, len(labels), _BATCH_SIZE):
             rows = slice(start, start + _BATCH_SIZE)
             observed = {name: values[rows] for name, values in self._observed[index].items()}
             scores = tf.matmul(observed["embedding"], classes, transpose_b=True).numpy()
-            batches.append(Evidence.of(scores, fold.seen[active], labels[rows], observed))
+            batches.append(Evidence.of(scores, seen, labels[rows], observed))
         return Evidence.join(batches)
 
 

@@ -12,7 +12,7 @@ from zslkeras.features.rows import Batch, FeatureRows
 from zslkeras.models import Scorer
 from zslkeras.models.end_to_end import EndToEnd
 from zslkeras.models.head import Head
-from zslkeras.training.folds import Fold, TrainingSet
+from zslkeras.training.folds import Fold, TrainingSet, renumbered
 from zslkeras.training.trainer import Trainer
 
 _ROWS = 512
@@ -23,8 +23,8 @@ def with_curves(features: FeatureRows, data: TrainingSet, fold: Fold, trainer: T
     if not (len(fold.scored) and trainer.logs):
         return trainer
     rows = np.sort(np.random.default_rng(0).permutation(fold.scored)[:_ROWS])
-    sample, active = features.take(rows), fold.seen | fold.unseen
-    labels = (np.cumsum(active) - 1)[data.labels[rows]]
+    sample, active = features.take(rows), fold.active
+    labels = renumbered(data.labels[rows], active)
     no_detector = {"signals": np.zeros((len(rows), 2)), "clearance": 0.0 * rows, "familiarity": 0.0 * rows}
 
     def validate(model: Head) -> dict[str, float]:

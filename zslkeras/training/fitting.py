@@ -16,7 +16,7 @@ from zslkeras.models.detector import Detector
 from zslkeras.models.heads import NOVEL_BRANCH, Heads
 from zslkeras.models.statistics import Whitening
 from zslkeras.training.curves import with_curves
-from zslkeras.training.folds import Fold, TrainingSet
+from zslkeras.training.folds import Fold, TrainingSet, renumbered
 from zslkeras.training.registry import METHODS
 from zslkeras.training.settings import Settings
 from zslkeras.training.sources import FeatureSource
@@ -66,7 +66,7 @@ def fit_fold(
             "The hard gate needs seen images to hold out, and no class has two. Use --gate soft."
         )
     keras.utils.set_random_seed(trainer.seed)
-    labels = (np.cumsum(fold.seen) - 1)[data.labels]
+    labels = renumbered(data.labels, fold.seen)
     whole = Stage(source.rows, labels, data.vectors[fold.seen], data.vectors[fold.unseen], settings, trainer)
     encoder, tuned, strategy = source.encoder, _Tuned(), distribution_strategy()
     if source.start is not None:

@@ -48,6 +48,16 @@ class Fold:
     scored: np.ndarray
     """Rows to validate on: held rows, and rows of the classes that stand in for unseen ones."""
 
+    @property
+    def active(self) -> np.ndarray:
+        """The classes that compete."""
+        return self.seen | self.unseen
+
+
+def renumbered(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """`labels` as positions among the classes in the mask `classes`."""
+    return (np.cumsum(classes) - 1)[labels]
+
 
 def final_fold(data: TrainingSet, settings: ValidationSettings, seed: int) -> Fold:
     rng = np.random.default_rng([seed, 1])

@@ -37,5 +37,5 @@ def _built_in(name: str, module: str, description: str) -> None:
 
 _built_in("ensemble", "methods", "SetNet and prototypes together; the default")
 _built_in("setnet", "methods", "Attention maps kept diverse, each projected into class-vector space")
-_built_in("prototypes", "methods", "Closed-form regression from class vectors to class means; the quickest")
+_built_in("prototypes", "methods", "Kernel regression from class vectors to class means; the quickest")
 _built_in("tdcss", "tdcss", "Disentangled features, with samples synthesised for unseen classes")

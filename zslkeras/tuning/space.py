@@ -17,9 +17,12 @@ _GATE: Space = {
     "id3m.folds": [3, 5, 8],
     "id3m.fnr": [0.05, 0.07, 0.09, 0.11, 0.13, 0.15, 0.17, 0.19],
 }
-_SETNET: Space = {
+_ATTENTION: Space = {
     "setnet.maps": [1, 2, 4, 6, 8, 10],
     "setnet.diversity_weight": [0.0, 0.01, 0.1, 0.2, 0.4, 0.8],
+}
+_SETNET: Space = {
+    **_ATTENTION,
     "setnet.rate": [2e-3, 5e-3, 1e-2],
     "setnet.dropout": [0.1, 0.3, 0.5],
     "setnet.scale": [6.0, 8.0, 12.0],
@@ -29,6 +32,7 @@ _PROTOTYPES: Space = {
     "prototypes.shrinkage": [0.2, 0.5, 0.8],
     "prototypes.kernel_width": [1.0, 3.0, 6.0],
     "prototypes.evenness": [0.0, 0.25, 0.5],
+    "prototypes.freedom": [0.0, 6.0, 20.0],
 }
 _TDCSS: Space = {"tdcss.rate": [1e-3, 2e-3, 4e-3, 8e-3], "tdcss.dropout": [0.1, 0.3, 0.5]}
 _BY_METHOD = {
@@ -60,7 +64,7 @@ def search_space(settings: Settings, asked: Mapping[str, Any], has_map: bool = T
     if settings.shots == 1:
         space = {key: values for key, values in space.items() if key not in _GATE}
     if not has_map:
-        space = {key: values for key, values in space.items() if key not in list(_SETNET)[:2]}
+        space = {key: values for key, values in space.items() if key not in _ATTENTION}
     for key, values in _flat(asked).items():
         if key.startswith(_SHARED):
             raise InputError(f"[tune] cannot vary {key}: all trials share it. Run a search for each value.")
