@@ -61,7 +61,9 @@ class Prototypes(HubCorrected):
     ) -> None:
         """Fit the model. `freedom` is how freely each value's weight is learnt; at 0 it is not."""
         self.normaliser.adapt(self.class_vectors, evenness)
-        self.whitening.adapt(statistics, shrinkage)
+        # With an image or two a class, what the table cannot predict is the best guide to what is noise.
+        _, errors = self._solve(np.float32(statistics.means - statistics.means.mean(axis=0)))
+        self.whitening.adapt(statistics, shrinkage, errors)
         if freedom:
             weights = relevance(
                 self.normaliser(self.class_vectors), self.whitening.means, self._falloff, freedom
@@ -70,12 +72,18 @@ class Prototypes(HubCorrected):
         self.counts.assign(statistics.counts)
         self._regress()
 
-    def _regress(self) -> None:
-        means, kernel = self.whitening.means, tf.cast(self._kernel(self.class_vectors), "float64")
+    def _solve(self, means: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The regression's coefficients, and how far each mean is from what the other classes predict."""
+        kernel = tf.cast(self._kernel(self.class_vectors), "float64")
         inverse = tf.linalg.inv(tf.linalg.set_diag(kernel, tf.linalg.diag_part(kernel) + self.ridge))
         coefficients = tf.cast(inverse @ tf.cast(means, "float64"), "float32")
+        return coefficients, coefficients / tf.cast(tf.linalg.diag_part(inverse), "float32")[:, None]
+
+    def _regress(self) -> None:
+        means = self.whitening.means
+        coefficients, errors = self._solve(means)
         # Each seen class as the others would predict it, which is how an unseen class is predicted.
-        left_out = unit(means - coefficients / tf.cast(tf.linalg.diag_part(inverse), "float32")[:, None])
+        left_out = unit(means - errors)
         self.coefficients.assign(coefficients)
         self.left_out.assign(left_out)
         self.measure_nearness(left_out, means)

@@ -11,6 +11,10 @@ import tensorflow as tf
 from zslkeras.keras_support import FlatConfig, fixed_weight, serializable
 from zslkeras.models.head import unit
 
+# A class's error counts for up to half an image. Among few classes it is mostly what sets them apart.
+_ERROR_WORTH = 0.5
+_CLASSES_FOR_FULL_WORTH = 150
+
 
 @dataclass(frozen=True, eq=False)
 class ClassStatistics:
@@ -39,15 +43,21 @@ class ClassStatistics:
             counts, means + np.asarray(origin), products - tf.matmul(sums, means, transpose_a=True).numpy()
         )
 
-    def whitener(self, shrinkage: float) -> np.ndarray:
-        """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images."""
-        width = len(self.scatter)
-        freedom = self.counts.sum() - len(self.counts)
-        variance = np.trace(self.scatter) / width
+    def whitener(self, shrinkage: float, errors: tf.Tensor | None = None) -> np.ndarray:
+        """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images.
+
+        `errors`, the part of each class's mean that its description does not explain, count as further samples.
+        """
+        scatter, freedom, width = self.scatter, self.counts.sum() - len(self.counts), len(self.scatter)
+        if errors is not None:
+            worth = _ERROR_WORTH * min(len(errors) / _CLASSES_FOR_FULL_WORTH, 1)
+            scatter = scatter + worth * tf.matmul(errors, errors, transpose_a=True).numpy()
+            freedom += worth * len(errors)
+        variance = np.trace(scatter) / width
         if freedom < 1 or variance < 1e-6 * freedom / width:
             return np.eye(width)
         weight = (1 - shrinkage) * freedom / (freedom + width / 4)
-        covariance = weight * self.scatter / variance + (1 - weight) * np.eye(width)
+        covariance = weight * scatter / variance + (1 - weight) * np.eye(width)
         # In TensorFlow, because NumPy's threads would spin against its own.
         lower = tf.linalg.cholesky(covariance.astype("float32"))
         return tf.linalg.triangular_solve(lower, tf.eye(width)).numpy().T
@@ -65,9 +75,9 @@ class Whitening(FlatConfig, keras.Layer):
         self.matrix = fixed_weight(self, np.zeros((width, width)))
         self.means = fixed_weight(self, np.zeros((classes, width)))
 
-    def adapt(self, statistics: ClassStatistics, shrinkage: float) -> None:
+    def adapt(self, statistics: ClassStatistics, shrinkage: float, errors: tf.Tensor | None = None) -> None:
         self.centre.assign(statistics.means.mean(axis=0))
-        self.matrix.assign(statistics.whitener(shrinkage))
+        self.matrix.assign(statistics.whitener(shrinkage, errors))
         self.means.assign(self._whiten(statistics.means.astype("float32")))
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
