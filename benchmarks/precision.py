@@ -20,7 +20,6 @@ VARIANTS = {
     "float32": {"features.precision": "float32"},
     "int8": {"features.precision": "int8"},
     "int8 at 168 pixels": {"features.precision": "int8", "features.size": 168},
-    "int8, the backbone's own output": {"features.precision": "int8", "features.depth": 0},
 }
 
 
