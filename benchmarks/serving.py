@@ -45,12 +45,12 @@ def export_plainly(classifier: Any, folder: Path) -> None:
 
     from zslkeras.features.blocks import HubBackbone
     from zslkeras.features.porting import assemble
+    from zslkeras.features.readouts import TokenReadout
 
     own = classifier.image_encoder
     named, size = BACKBONES[own.backbone], (own.size, own.size)
     backbone = keras_hub.models.Backbone.from_preset(named.preset, image_shape=(*size, 3))
-    # keras-hub gives only the backbone's own output, already normalised.
-    readout = type(own.readout)(own.readout.grid, own.readout.root)
+    readout = TokenReadout(own.readout.grid, False) if isinstance(own.readout, TokenReadout) else own.readout
 
     def decode(file: tf.Tensor) -> tf.Tensor:
         pixels = tf.io.decode_image(file, channels=3, expand_animations=False)
@@ -79,11 +79,13 @@ def export_plainly(classifier: Any, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="fitted on a pretrained backbone")
+    parser.add_argument("model", type=Path, help="fitted on a pretrained backbone, with features.depth=0")
     parser.add_argument("--images", type=Path, required=True)
     parser.add_argument("--peer-python", help="a Python with torch, timm and transformers")
     options = parser.parse_args()
     classifier = zslkeras.load(options.model)
+    if classifier.image_encoder.readout.depth:
+        parser.error("A plain export gives only the backbone's own output. Fit with --set features.depth=0.")
     backbone = classifier.image_encoder.backbone
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

@@ -31,6 +31,7 @@ from zslkeras.training.trainer import Trainer
 
 ALONE = {"dataset": "cub", "semantics": "sentences", "backbone": "resnet50", "method": "tdcss"}
 JOINED = {"dataset": "cub", "semantics": "attributes", "backbone": "dinov2-small", "method": "ensemble+tdcss"}
+OWN_OUTPUT = {"features.depth": 0}
 ONE_FOLD = {"validation.folds": 1, "gate": "stacking"}
 SHARES = (0.0, 0.15, 0.3, 0.5, 1.0)
 
@@ -110,7 +111,7 @@ def run(study: str, variant: str, seeds: int) -> list[Row]:
     options, variants = STUDIES[study]
     runs: dict[tuple[str, str, float], list[Row]] = {}
     for seed in range(seeds):
-        data, settings = resolve({**options, "seed": seed}, variants[variant])
+        data, settings = resolve({**options, "seed": seed}, OWN_OUTPUT | variants[variant])
         task = task_for(data, settings)
         protocol = Protocol(
             prepare_source(task, settings, Progress()), TrainingSet.of(task), settings, Trainer()
