@@ -19,10 +19,9 @@ ROWS = {
     "prototypes": "--dataset cub --method prototypes",
     "sentences": "--dataset cub --semantics sentences",
     "best": "--dataset cub --recipe best",
-    "best-sentences": "--dataset cub --recipe best --semantics sentences",
     "resnet50": "--dataset cub --backbone resnet50",
-    "resnet18": "--dataset cub --backbone resnet18 --shots 10 --set validation.folds=1",
-    "resnet18-finetune": "--dataset cub --backbone resnet18 --shots 10 --finetune",
+    "resnet18": "--dataset cub --backbone resnet18",
+    "resnet18-finetune": "--dataset cub --backbone resnet18 --finetune",
     "shapes": "--dataset shapes",
     **{
         f"{method}-{shots}-shots": f"--dataset cub --method {method} --shots {shots}"
