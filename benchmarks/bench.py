@@ -17,7 +17,7 @@ class Bench:
     def __init__(self, task=None, settings=None, **options):
         source, self.settings = resolve(options, settings)
         self.task = task_for(task or source, self.settings)
-        self._features = prepare_source(self.task, self.settings, Progress())
+        self.source = prepare_source(self.task, self.settings, Progress())
         self._checkpoints = tempfile.TemporaryDirectory()
 
     def protocol(self, overrides):
@@ -26,7 +26,7 @@ class Bench:
             key: value for key, value in overrides.items() if key not in ("gate", "id3m.fnr", "id3m.folds")
         }
         trainer = Trainer(checkpoints=Path(self._checkpoints.name) / str(hash(str(trained))))
-        return Protocol(self._features, TrainingSet.of(self.task), changed(self.settings, overrides), trainer)
+        return Protocol(self.source, TrainingSet.of(self.task), changed(self.settings, overrides), trainer)
 
     def test(self, overrides):
         """The classifier, and its outcome on the test rows."""

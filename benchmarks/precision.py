@@ -19,7 +19,7 @@ from zslkeras.data.splits import keep_shots
 VARIANTS = {
     "float32": {"features.precision": "float32"},
     "int8": {"features.precision": "int8"},
-    "int8 at 168 pixels": {"features.precision": "int8", "features.size": 168},
+    "int8 at 168 pixels": {"features.precision": "int8", "features.size": 168, "features.close_up": False},
 }
 
 

@@ -84,8 +84,10 @@ def main() -> None:
     parser.add_argument("--peer-python", help="a Python with torch, timm and transformers")
     options = parser.parse_args()
     classifier = zslkeras.load(options.model)
-    if classifier.image_encoder.readout.depth:
-        parser.error("A plain export gives only the backbone's own output. Fit with --set features.depth=0.")
+    if classifier.image_encoder.readout.depth or classifier.image_encoder.close_up:
+        parser.error(
+            "A plain export has no pooling or close-ups. Set features.depth=0 and features.close_up=false."
+        )
     backbone = classifier.image_encoder.backbone
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

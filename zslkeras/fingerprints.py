@@ -6,14 +6,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from zslkeras.data.images import content_digest
+from zslkeras.data.images import content_digests
 from zslkeras.data.task import Image, Task
 
 _BYTES = 6
 
 
 def image_marks(images: Iterable[Image]) -> list[bytes]:
-    return [content_digest(image)[:_BYTES] for image in images]
+    return [digest[:_BYTES] for digest in content_digests(images)]
 
 
 def row_marks(task: Task, rows: np.ndarray) -> list[bytes]:

@@ -101,6 +101,14 @@ def test_no_more_blocks_are_pooled_than_have_one_shape(kind, usual, tmp_path):
         build_encoder(backbone, size=56, depth=usual + 1)
 
 
+def test_a_depth_that_cannot_be_pooled_is_refused_rather_than_lowered(tmp_path):
+    random_network("dinov2").save_to_preset(tmp_path)
+    with pytest.raises(InputError, match=r"may be 1 at most for thaw.blocks=1"):
+        build_encoder(find_backbone(str(tmp_path)), size=56, depth=2, thawed=1)
+    with pytest.raises(InputError, match=r"may be 0 at most for tiny"):
+        build_encoder(BACKBONES["tiny"], depth=1)
+
+
 @pytest.mark.parametrize("kind", ["dinov2", "basic_block"])
 def test_every_route_gives_nearly_the_same_features(kind):
     encoder = ported(random_network(kind), depth=2)

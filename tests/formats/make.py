@@ -17,6 +17,7 @@ from zslkeras.model_file import FORMAT_VERSION
 
 SMALL = {
     "features.size": 28,
+    "features.close_up": False,
     "features.precision": "float32",
     "thaw.epochs": 1,
     "id3m.epochs": 1,
@@ -57,6 +58,11 @@ def main():
             }
             for name in ("dinov2", "resnet")
             for suffix, depth in (("", 0), ("-pooled", 2))
+        },
+        "dinov2-close-up": {
+            "backbone": "dinov2",
+            "method": "prototypes",
+            "settings": {**SMALL, "features.size": 140, "features.close_up": True},
         },
     }
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):

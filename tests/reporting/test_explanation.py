@@ -98,7 +98,7 @@ def test_a_maps_share_is_what_its_projector_adds_to_the_score():
     setnet.project.kernel.assign(kernel)
     helping = np.maximum(added, 0)
     np.testing.assert_allclose(
-        attention(setnet, features[0], vectors[2]).shares, helping / helping.sum(), atol=1e-5
+        attention(setnet, {"map": features[:1]}, vectors[2]).shares, helping / helping.sum(), atol=1e-5
     )
 
 

@@ -62,6 +62,7 @@ def run_once(
         else "ready features",
         **settings.model_dump(include={"method", "gate", "finetune", "recipe", "shots", "seed"}),
         "precision": precision,
+        "close_up": "box" in source.rows,
         "validation": choice.validation,
         "chosen": {**choice.chosen, **asdict(choice.calibration)},
         "version": zslkeras.__version__,

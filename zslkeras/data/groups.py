@@ -3,12 +3,11 @@
 import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from zslkeras.data.images import content_digest
+from zslkeras.data.images import content_digests
 from zslkeras.data.rows import Rows
 from zslkeras.data.task import Indices
 
@@ -41,9 +40,8 @@ def _file_keys(paths: Sequence[Path]) -> list[Hashable]:
     # Empty files are left for the check that names unreadable images.
     keys: list[Hashable] = [size or (row,) for row, size in enumerate(sizes)]
     alike = [row for row, size in enumerate(sizes) if size and times_seen[size] > 1]
-    with ThreadPoolExecutor() as pool:
-        for row, digest in zip(alike, pool.map(content_digest, (paths[row] for row in alike)), strict=True):
-            keys[row] = digest
+    for row, digest in zip(alike, content_digests(paths[row] for row in alike), strict=True):
+        keys[row] = digest
     return keys
 
 

@@ -5,6 +5,7 @@ import hashlib
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import keras
 
@@ -29,34 +30,42 @@ def build_encoder(
     crop: float = 1.0,
     root: bool = True,
     depth: int | None = None,
+    thawed: int | Literal["all"] = 0,
 ) -> ImageEncoder:
-    """`depth` is how many of the last blocks are pooled; None is the backbone's usual number."""
+    """`depth` is how many of the last blocks are pooled; None is the backbone's usual number.
+
+    `thawed` is how many of the last blocks will be trained.
+    """
     backbone = replace(backbone, size=size or backbone.size)
     if backbone.preset is None:
-        return assemble(
-            backbone, [blocks.ConvBlock(*stage) for stage in _TINY_STAGES], MapReadout(grid, False)
-        )
-    encoder = _pretrained(backbone, grid)
-    encoder.crop = crop
+        stages = [blocks.ConvBlock(*stage) for stage in _TINY_STAGES]
+        encoder = assemble(backbone, stages, MapReadout(grid, False))
+    else:
+        encoder = _pretrained(backbone, grid)
+        encoder.crop = crop
     encoder.readout.root = encoder.readout.root and root
-    encoder.readout.depth = _checked_depth(encoder, depth)
+    encoder.readout.depth = _checked_depth(encoder, depth, thawed)
     return encoder
 
 
-def _checked_depth(encoder: ImageEncoder, depth: int | None) -> int:
+def _checked_depth(encoder: ImageEncoder, depth: int | None, thawed: int | Literal["all"]) -> int:
     """Only blocks whose outputs have one shape can be pooled together."""
     last = encoder.blocks[-1]
     if isinstance(last, blocks.TransformerBlock):
         most = len(encoder.blocks) - 1
-        usual = min(most, _TRANSFORMER_DEPTH)
+        usual = _TRANSFORMER_DEPTH
     elif isinstance(last, blocks.ResidualBlock):
         shapes = [encoder.output_shapes(stop) for stop in range(2, len(encoder.blocks) + 1)]
         usual = most = shapes.count(shapes[-1])
     else:
         usual = most = 0
+    limit = encoder.backbone
+    # Only the input of the first thawed block is kept, so no earlier block can be pooled.
+    if thawed != "all" and 0 < thawed < most:
+        most, limit = thawed, f"thaw.blocks={thawed}"
     if depth is not None and depth > most:
-        raise InputError(f"features.depth may be {most} at most for {encoder.backbone}. Received: {depth}.")
-    return usual if depth is None else depth
+        raise InputError(f"features.depth may be {most} at most for {limit}. Received: {depth}.")
+    return min(usual, most) if depth is None else depth
 
 
 def _pretrained(backbone: Backbone, grid: int) -> ImageEncoder:

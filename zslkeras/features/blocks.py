@@ -89,9 +89,11 @@ class PatchEmbedding(FlatConfig, keras.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], 1 + (input_shape[1] // self.patch) ** 2, self.width)
 
-    def call(self, images: tf.Tensor) -> tf.Tensor:
-        patches = tf.reshape(self.projection(images), (-1, self.positions.shape[0] - 1, self.width))
-        return tf.cast(tf.pad(patches, [[0, 0], [1, 0], [0, 0]]) + self.positions, "float32")
+    def call(self, images: tf.Tensor, positions: tf.Tensor | None = None) -> tf.Tensor:
+        """Images of another size than it was built for need `positions` of their own."""
+        positions = self.positions if positions is None else positions
+        patches = tf.reshape(self.projection(images), (-1, positions.shape[0] - 1, self.width))
+        return tf.cast(tf.pad(patches, [[0, 0], [1, 0], [0, 0]]) + positions, "float32")
 
 
 @serializable
@@ -119,6 +121,17 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
     def attention(self, tokens: tf.Tensor, class_token_only: bool = False) -> tf.Tensor:
         """What attention adds to each token."""
+        weights, value = self._weights_and_values(tokens, class_token_only)
+        width = tokens.shape[2]
+        added = self.merge(tf.reshape(tf.transpose(weights @ value, (0, 2, 1, 3)), (-1, width)))
+        return tf.reshape(tf.cast(added, "float32"), (-1, weights.shape[2], width))
+
+    def class_attention(self, tokens: tf.Tensor) -> tf.Tensor:
+        """The share of the class token's attention that each token gets."""
+        weights, _ = self._weights_and_values(tokens, class_token_only=True)
+        return tf.reduce_mean(tf.cast(weights, "float32"), axis=(1, 2))
+
+    def _weights_and_values(self, tokens: tf.Tensor, class_token_only: bool) -> tuple[tf.Tensor, tf.Tensor]:
         _, length, width = tokens.shape
         # Plain matrices let the runtime fuse each product with its bias and activation.
         query, key, value = (
@@ -126,9 +139,7 @@ class TransformerBlock(FlatConfig, keras.Layer):
             for part in tf.split(self.query_key_value(_as_matrix(standardise(tokens))), 3, axis=1)
         )
         query = query[:, :, :1] if class_token_only else query
-        attended = tf.nn.softmax(tf.matmul(query, key, transpose_b=True)) @ value
-        added = self.merge(tf.reshape(tf.transpose(attended, (0, 2, 1, 3)), (-1, width)))
-        return tf.reshape(tf.cast(added, "float32"), (-1, query.shape[2], width))
+        return tf.nn.softmax(tf.matmul(query, key, transpose_b=True)), value
 
     def perceptron(self, tokens: tf.Tensor) -> tf.Tensor:
         """What the perceptron adds to each token."""

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,23 @@ def extract(
         if (rows < 0).any():
             raise store.unwritable("what was just written has gone")
     return FeatureRows.of(store.arrays(), rows)
+
+
+def subject_boxes(encoder: ImageEncoder, images: Sequence[Image]) -> np.ndarray:
+    """Where a glance finds each subject. Unreadable images are left out, for `extract` to name all at once."""
+    store = FeatureStore({**encoder.identity(), "view": "glance"}, {"box": ((2, 2), "float16")})
+    digests = content_digests(images)
+    missing = np.flatnonzero(store.find(digests) < 0)
+    if len(missing):
+        store.prepare(len(missing))
+        decode = partial(
+            decoding.decode, size=encoder.glance_side, interpolation=encoder.interpolation, crop=encoder.crop
+        )
+        route = Route(lambda pixels: {"box": encoder.find_subject(pixels).numpy()}, 12, 2)
+        for indices, boxes in stream([images[i] for i in missing.tolist()], decode, route, {}):
+            store.append([digests[i] for i in missing[indices]], boxes)
+    rows = store.find(digests)
+    return store.arrays()["box"][rows[rows >= 0]]
 
 
 def _fill(

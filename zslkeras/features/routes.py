@@ -81,7 +81,7 @@ def _traced(
     def forward(pixels: tf.Tensor) -> Features:
         return encoder(pixels) if stop is None else {"input": encoder.run_until(stop, pixels)}
 
-    pixels = tf.TensorSpec((batch, encoder.size, encoder.size, 3), dtype, "pixels")
+    pixels = tf.TensorSpec((batch, encoder.pixel_side, encoder.pixel_side, 3), dtype, "pixels")
     return tf.function(forward, autograph=False, jit_compile=xla).get_concrete_function(pixels)
 
 

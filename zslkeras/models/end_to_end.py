@@ -28,8 +28,8 @@ class EndToEnd(Head):
         **kwargs: Any,
     ) -> None:
         super().__init__([tracker.name for tracker in head.trackers], **kwargs)
-        for block in encoder.blocks[:start]:
-            block.trainable = False
+        for layer in (*encoder.blocks[:start], *encoder.unused_layers()):
+            layer.trainable = False
         self.encoder = encoder
         self.head = head
         self.start = start

@@ -33,8 +33,7 @@ def descend(
     share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)
     gradients = tape.gradient(loss, [list(variables) for _, variables in players], output_gradients=share)
     for (optimizer, variables), own in zip(players, gradients, strict=True):
-        # A readout may leave part of a backbone's last block unused.
-        optimizer.apply_gradients([pair for pair in zip(own, variables, strict=True) if pair[0] is not None])
+        optimizer.apply(own, variables)
 
 
 class Head(FlatConfig, keras.Model):

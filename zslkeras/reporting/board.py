@@ -80,10 +80,11 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
     if setnet and task.images is not None:
         for name, own in shown.items():
             strips: list[np.ndarray] = []
-            for row, feature_map in zip(own, batch(own, ("map",))["map"], strict=True):
+            for row in own:
                 photo = open_photo(task.images[row], _TILE_SIDE, classifier.image_encoder.crop)
                 photo = photo.resize((_TILE_SIDE, _TILE_SIDE))
-                maps = attention(setnet, feature_map, task.classes.vectors[task.labels[row]]).maps
+                own_features = features.batch(np.searchsorted(rows, [row]))
+                maps = attention(setnet, own_features, task.classes.vectors[task.labels[row]]).maps
                 tiles = [photo, *(with_heat(photo, heat) for heat in maps)]
                 strips.append(np.hstack(list(map(np.asarray, tiles))))
             tf.summary.image(f"attention/{name}", np.vstack(strips)[None])

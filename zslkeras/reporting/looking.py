@@ -1,6 +1,5 @@
 """Where in a picture a model looks: SetNet's attention or, for other methods, input saliency."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,6 +9,7 @@ import scipy.ndimage
 import tensorflow as tf
 
 from zslkeras.classifier import Classifier
+from zslkeras.features.close_ups import over_whole_picture
 from zslkeras.models import SetNet
 from zslkeras.models.ensemble import attending
 from zslkeras.models.heads import NOVEL_BRANCH
@@ -21,7 +21,7 @@ _SALIENCY_CELLS = 32
 class Gaze:
     kind: Literal["attention", "saliency"]
     maps: np.ndarray
-    """`[maps, rows, columns]` over the picture as the backbone takes it. Each sums to 1."""
+    """`[maps, rows, columns]` over the picture as the encoder takes it. Each sums to 1."""
     shares: np.ndarray
     """Each map's part in what all add to the class's score. A map that speaks against the class has none."""
 
@@ -44,23 +44,22 @@ class Gaze:
 def gaze(classifier: Classifier, pixels: tf.Tensor, features: Mapping[str, Any], winner: int) -> Gaze:
     """For one image, given as batches of one."""
     heads, vector = classifier.network.heads, classifier.classes.vectors[winner]
-    scorer, feature_map = heads.scorer, features["map"]
+    scorer, own = heads.scorer, features
     if heads.novel_scorer and heads(features)["clearance"][0] < 0:
-        scorer, feature_map = heads.novel_scorer, features[f"{NOVEL_BRANCH}_map"]
+        scorer, own = heads.novel_scorer, {"map": features[f"{NOVEL_BRANCH}_map"]}
     setnet = attending(scorer)
-    return attention(setnet, feature_map[0], vector) if setnet else _saliency(classifier, pixels, winner)
+    return attention(setnet, own, vector) if setnet else _saliency(classifier, pixels, winner)
 
 
-def attention(setnet: SetNet, feature_map: Any, vector: np.ndarray) -> Gaze:
-    """The maps on one image's `[positions, width]` features, weighed for the class with this `vector`."""
-    feature_map = np.asarray(feature_map, "float32")
-    maps = setnet.attention(tf.constant(feature_map[None]))[0].numpy()
-    attended = maps @ feature_map - setnet.centres.numpy()[0]
+def attention(setnet: SetNet, features: Mapping[str, Any], vector: np.ndarray) -> Gaze:
+    """The maps on a batch of one image's features, weighed for the class with this `vector`."""
+    feature_map = tf.cast(features["map"], "float32")
+    maps = setnet.attention(feature_map)
+    attended = (maps @ feature_map)[0].numpy() - setnet.centres.numpy()[0]
     # The score is linear in each map's attended features, up to a factor that all maps share.
     wanted = setnet.project.kernel.numpy() @ setnet.normaliser(vector[None])[0].numpy()
     added = (attended * wanted.reshape(-1, setnet.feature_width)[: setnet.maps]).sum(axis=1).clip(1e-12)
-    side = math.isqrt(maps.shape[1])
-    return Gaze("attention", maps.reshape(-1, side, side), added / added.sum())
+    return Gaze("attention", over_whole_picture(maps, features)[0].numpy(), added / added.sum())
 
 
 def _saliency(classifier: Classifier, pixels: tf.Tensor, winner: int) -> Gaze:

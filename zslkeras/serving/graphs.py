@@ -36,7 +36,7 @@ def image_graphs(encoder: ImageEncoder, kinds: Sequence[str]) -> tuple[Graph, Gr
         return {kind: features[kind] for kind in kinds}
 
     with _portable_grouped_convolutions(encoder):
-        backbone = traced(run, tf.TensorSpec([None, encoder.size, encoder.size, 3], "uint8"))
+        backbone = traced(run, tf.TensorSpec([None, encoder.pixel_side, encoder.pixel_side, 3], "uint8"))
     in_chunks = traced(lambda squares: _in_chunks(backbone, squares), *backbone.structured_input_signature[0])
 
     def from_files(files: tf.Tensor) -> Features:

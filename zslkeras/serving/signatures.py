@@ -1,10 +1,9 @@
 """What a SavedModel can be asked, built from the layers that Python predicts with."""
 
-import math
-
 import tensorflow as tf
 
 from zslkeras.errors import InputError, unknown_choice
+from zslkeras.features.close_ups import over_whole_picture
 from zslkeras.features.encoder import Features, ImageEncoder, ReadyFeatures
 from zslkeras.models.ensemble import attending
 from zslkeras.models.heads import NOVEL_BRANCH
@@ -36,7 +35,13 @@ def _ready_signatures(network: ZeroShotNetwork, encoder: ReadyFeatures) -> dict[
 def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
     # Not the mixed policy, which would round every weight again for each request.
     encoder = network.encoder if precision == "float32" else network.encoder.copy(precision)
-    from_files, from_pixels = image_graphs(encoder, network.heads.reads)
+    reads = network.heads.reads
+    with_boxes, from_pixels = image_graphs(encoder, [*reads, "box"] if encoder.close_up else reads)
+
+    def for_heads(features: Features) -> Features:
+        return {kind: features[kind] for kind in reads}
+
+    from_files = traced(lambda images: for_heads(with_boxes(images)), FILES)
     answers = _Answers(network, from_files)
 
     def from_features(features: Features) -> Outputs:
@@ -44,12 +49,12 @@ def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Gra
 
     signatures = {
         **answers.signatures(FILES),
-        "pixels": traced(lambda images: answers.best(from_pixels(images)), PIXELS),
+        "pixels": traced(lambda images: answers.best(for_heads(from_pixels(images))), PIXELS),
         "features": traced(from_features, answers.features),
         "extract": from_files,
     }
     if setnet := attending(network.heads.scorer):
-        signatures["attention"] = traced(lambda images: answers.attention(setnet, images), FILES)
+        signatures["attention"] = traced(lambda images: answers.attention(setnet, with_boxes(images)), FILES)
     return signatures
 
 
@@ -97,16 +102,14 @@ class _Answers:
         embeddings = self.network.heads.scorer.embed_classes(vectors)
         return self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
 
-    def attention(self, setnet: SetNet, images: tf.Tensor) -> Outputs:
-        heads, features = self.network.heads, self.encode(images)
-        outputs = self.classify(features)
+    def attention(self, setnet: SetNet, features: Features) -> Outputs:
+        heads = self.network.heads
+        outputs = self.classify({kind: features[kind] for kind in heads.reads})
         maps = setnet.attention(features)
         if heads.novel_scorer and (twin := attending(heads.novel_scorer)):
             novel = twin.attention(features[f"{NOVEL_BRANCH}_map"])
             maps = tf.where(outputs["clearance"][:, None, None] < 0, novel, maps)
-        side = math.isqrt(maps.shape[2])
-        grids = tf.reshape(maps, (-1, maps.shape[1], side, side))
-        return {**self._top(outputs, self.names()), "attention": grids}
+        return {**self._top(outputs, self.names()), "attention": over_whole_picture(maps, features)}
 
     def _top(self, outputs: Outputs, names: tf.Tensor) -> Outputs:
         order = tf.math.top_k(outputs["logits"], tf.minimum(_TOP, tf.shape(names)[0])).indices

@@ -19,7 +19,7 @@ _SETNET_PAPER: Overrides = {
     "gate": "hard",
     "backbone": "resnet101",
     "finetune": True,
-    "features": {"crop": 0.875, "depth": 0, "root": False},
+    "features": {"crop": 0.875, "close_up": False, "depth": 0, "root": False},
     "setnet": {"cosine": False, "hidden": 1024, "dropout": 0.0, "hub": 0.0, "twin": True},
     "thaw": {
         **_PAPER_SGD,

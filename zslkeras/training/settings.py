@@ -15,6 +15,9 @@ class FeatureSettings(Section):
     crop: float = Field(
         1.0, gt=0, le=1, description="Centre crop, as a share of the short side; 1 keeps it all"
     )
+    close_up: bool | Auto = Field(
+        "auto", description="A frozen DINOv2 reads only the subject; auto is where subjects are small"
+    )
     grid: PositiveInt = Field(8, description="Most cells a side in the feature map")
     depth: NonNegativeInt | Auto = Field(
         "auto", description="How many of the backbone's last blocks are pooled; 0 is its own output"

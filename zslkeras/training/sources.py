@@ -14,6 +14,7 @@ from zslkeras.features.extraction import WIDE_VIEW, extract, task_features
 from zslkeras.features.registry import READY_FEATURES, find_backbone
 from zslkeras.features.rows import FeatureRows
 from zslkeras.progress import Progress
+from zslkeras.training.framing import takes_close_ups
 from zslkeras.training.settings import Settings
 
 
@@ -27,12 +28,18 @@ class FeatureSource:
     """The forms of `rows` that a backbone is trained on."""
 
 
-def encoder_for(settings: Settings) -> ImageEncoder:
+def encoder_for(task: Task, settings: Settings, progress: Progress) -> ImageEncoder:
     if settings.backbone == READY_FEATURES:
         raise InputError("--backbone xlsa17 names a benchmark's ready features, and this data has images.")
     keras.utils.set_random_seed(settings.seed)
-    given = settings.features.model_dump(exclude={"precision"})
-    return build_encoder(find_backbone(settings.backbone), **{k: v for k, v in given.items() if v != "auto"})
+    given = settings.features.model_dump(exclude={"precision", "close_up"})
+    encoder = build_encoder(
+        find_backbone(settings.backbone),
+        thawed=settings.thaw.blocks if settings.finetune else 0,
+        **{name: value for name, value in given.items() if value != "auto"},
+    )
+    encoder.close_up = takes_close_ups(encoder, task, settings, progress)
+    return encoder
 
 
 def prepare_source(
@@ -51,15 +58,13 @@ def prepare_source(
         )
         ready = ReadyFeatures(task.features.shape[1], root=bool(settings.features.root and lowest >= 0))
         return FeatureSource(ready, task_features(ready, task, task.train, precision, progress))
-    encoder = encoder_for(settings)
+    encoder = encoder_for(task, settings, progress)
     assert task.images is not None
     images = [task.images[row] for row in task.train]
     tested = [task.images[row] for row in task.test] if for_test else []
     start, thaw = None, settings.thaw
     if settings.finetune or settings.backbone == "tiny":
         start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
-        # Only the input of the first thawed block is kept, so no earlier block can be pooled.
-        encoder.readout.depth = min(encoder.readout.depth, len(encoder.blocks) - start)
     rows = extract(encoder, images + tested, precision, progress, start).take(np.arange(len(images)))
     if start is None:
         return FeatureSource(encoder, rows)
@@ -74,7 +79,7 @@ def prepare_source(
 
 def plain_features(task: Task, settings: Settings, progress: Progress) -> np.ndarray:
     """The pooled vector of each row in the split, less the square root, which a fit on them takes again."""
-    encoder, rows = encoder_for(settings), np.union1d(task.train, task.test)
+    encoder, rows = encoder_for(task, settings, progress), np.union1d(task.train, task.test)
     cached = task_features(encoder, task, rows, settings.features.precision, progress)
     pooled = cached.only(["pooled"]).batch(slice(None))["pooled"].astype("float32")
     return pooled**2 if encoder.readout.root else pooled

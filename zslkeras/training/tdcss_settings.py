@@ -71,5 +71,5 @@ def paper_defaults(dataset: str | None) -> dict[str, Any]:
         "edge_reach": 0.0,
         "stage_two_rate": 0.1,
     }
-    features = {"crop": 0.875, "depth": 0, "root": False}
+    features = {"crop": 0.875, "close_up": False, "depth": 0, "root": False}
     return {"backbone": "resnet101", "gate": "none", "features": features, "tdcss": tdcss}
