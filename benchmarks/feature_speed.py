@@ -47,6 +47,10 @@ def our_routes(backbone, precisions):
     usual, smaller = (build_encoder(BACKBONES[backbone], size=size) for size in (None, 168))
     variants = {f"zslkeras-{precision}": (usual, precision) for precision in precisions}
     variants["zslkeras-int8-168-pixels"] = (smaller, "int8")
+    if backbone.startswith("dinov2"):
+        closer = build_encoder(BACKBONES[backbone])
+        closer.close_up = True
+        variants["zslkeras-int8-close-ups"] = (closer, "int8")
     return {name: (*variant, build_route(*variant)) for name, variant in variants.items()}
 
 

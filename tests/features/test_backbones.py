@@ -61,6 +61,13 @@ def test_a_ported_resnet_gives_the_root_of_the_map_of_keras_hub(blocks):
     assert relative_error(features["pooled"] ** 2 - 1e-4, maps.mean(axis=(1, 2))) < 1e-4
 
 
+def test_a_resnet_reads_an_odd_size_as_keras_hub_does():
+    network = random_network("basic_block")
+    features = port_network(network, Backbone("random", "", size=55), grid=8)(PIXELS[:, :55, :55])
+    expected = network(NORMALISED[:, :55, :55]).numpy().mean(axis=(1, 2))
+    assert relative_error(features["pooled"] ** 2 - 1e-4, expected) < 1e-4
+
+
 def standardised(values):
     values = np.asarray(values)
     return (values - values.mean(-1, keepdims=True)) / values.std(-1, keepdims=True)

@@ -29,9 +29,9 @@ _OPS = """
     Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean
     MergeV2Checkpoints Min Minimum Mul Neg NoOp Pack Pad PadV2 PartitionedCall Placeholder Pow Prod Range
     ReadVariableOp RealDiv Relu Reshape RestoreV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape
-    ShardedFilename Size Softmax Split Sqrt Square Squeeze StatefulPartitionedCall StatelessCase StatelessIf
-    StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringSplitV2 Sub Substr Sum
-    TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
+    ShardedFilename Size Softmax SpaceToDepth Split Sqrt Square Squeeze StatefulPartitionedCall StatelessCase
+    StatelessIf StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringSplitV2 Sub
+    Substr Sum TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
     TensorListStack Tile TopKV2 Transpose Unique Unpack VarHandleOp While ZerosLike
 """
 ALLOWED_OPS = set(_OPS.split())

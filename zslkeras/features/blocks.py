@@ -160,7 +160,16 @@ class ResNetStem(FlatConfig, keras.Layer):
         return _strided(input_shape, 4, self.filters)
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
-        return tf.nn.max_pool2d(_pad(tf.nn.relu(self.conv(images)), 1), 3, 2, "VALID")
+        # The int8 kernels are slow on three channels, so each 2x2 pixels become twelve, in the weights too.
+        spare, margin = self.size % 2, self.conv.margin
+        kernel = tf.pad(
+            tf.transpose(self.conv.kernel, (3, 0, 1, 2)), [[0, 0], [0, spare], [0, spare], [0, 0]]
+        )
+        kernel = tf.transpose(tf.nn.space_to_depth(kernel, 2), (1, 2, 3, 0))
+        margins = [margin, margin + spare - (images.shape[1] + spare) % 2]
+        images = tf.nn.space_to_depth(tf.pad(images, [[0, 0], margins, margins, [0, 0]]), 2)
+        maps = tf.nn.bias_add(tf.nn.conv2d(images, kernel, 1, "VALID"), self.conv.bias)
+        return tf.nn.max_pool2d(_pad(tf.nn.relu(maps), 1), 3, 2, "VALID")
 
 
 @serializable
