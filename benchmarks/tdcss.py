@@ -31,7 +31,7 @@ from zslkeras.training.trainer import Trainer
 
 ALONE = {"dataset": "cub", "semantics": "sentences", "backbone": "resnet50", "method": "tdcss"}
 JOINED = {"dataset": "cub", "semantics": "attributes", "backbone": "dinov2-small", "method": "ensemble+tdcss"}
-OWN_OUTPUT = {"features.depth": 0}
+OWN_OUTPUT = {"features.depth": 0, "features.close_up": False}
 ONE_FOLD = {"validation.folds": 1, "gate": "stacking"}
 SHARES = (0.0, 0.15, 0.3, 0.5, 1.0)
 
@@ -110,8 +110,10 @@ def measure(task: Task, protocol: Protocol, test: bool) -> Iterator[tuple[tuple[
 def run(study: str, variant: str, seeds: int) -> list[Row]:
     options, variants = STUDIES[study]
     runs: dict[tuple[str, str, float], list[Row]] = {}
+    # Alone, TDCSS reads a backbone as the paper does. Beside the ensemble, it reads what that does.
+    features = {} if options is JOINED else OWN_OUTPUT
     for seed in range(seeds):
-        data, settings = resolve({**options, "seed": seed}, OWN_OUTPUT | variants[variant])
+        data, settings = resolve({**options, "seed": seed}, features | variants[variant])
         task = task_for(data, settings)
         protocol = Protocol(
             prepare_source(task, settings, Progress()), TrainingSet.of(task), settings, Trainer()
