@@ -27,10 +27,8 @@ _SHORTEST_SIDE = 0.3
 def resample(pictures: tf.Tensor, boxes: tf.Tensor, side: int) -> tf.Tensor:
     """Each square picture's box at `side` x `side`. As two products, for the int8 route has no cropping op."""
     _, length, _, channels = pictures.shape
-    start, step = (
-        boxes[:, 0, :, None, None] * length,
-        (boxes[:, 1] - boxes[:, 0])[..., None, None] * (length / side),
-    )
+    start = boxes[:, 0, :, None, None] * length
+    step = (boxes[:, 1] - boxes[:, 0])[..., None, None] * (length / side)
     offsets = start + step * _centres(side)[:, None] - _centres(length)
     weights = _cubic(tf.abs(offsets) / tf.maximum(step, 1.0))
     weights /= tf.reduce_sum(weights, axis=-1, keepdims=True)
@@ -103,7 +101,7 @@ def _likeness(patches: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
 
 
 def _box_around(likeness: tf.Tensor) -> tf.Tensor:
-    """From the mean and deviation of the patches' places, which move smoothly: routes then agree on the box."""
+    """From the mean and deviation of the patches' places, which move smoothly, so that routes nearly agree."""
     side = math.isqrt(likeness.shape[1])
     weights = tf.nn.relu(likeness - tf.reduce_mean(likeness, axis=1, keepdims=True))
     weights = tf.reshape(weights * weights + 1e-9, (-1, side, side))
