@@ -21,7 +21,6 @@ ROWS = {
     "best": "--dataset cub --recipe best",
     "resnet50": "--dataset cub --backbone resnet50",
     "resnet18": "--dataset cub --backbone resnet18",
-    "resnet18-finetune": "--dataset cub --backbone resnet18 --finetune",
     "shapes": "--dataset shapes",
     **{
         f"{method}-{shots}-shots": f"--dataset cub --method {method} --shots {shots}"
