@@ -19,7 +19,7 @@ from zslkeras.data.splits import keep_shots
 VARIANTS = {
     "float32": {"features.precision": "float32"},
     "int8": {"features.precision": "int8"},
-    "int8 at 168 pixels": {"features.precision": "int8", "features.size": 168, "features.close_up": False},
+    "int8 at 168 pixels": {"features.precision": "int8", "features.size": 168},
 }
 
 
@@ -37,7 +37,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     task = keep_shots(load_task(DataSource(dataset="cub")), arguments.shots, seed=0)
-    benches = {name: Bench(task, settings) for name, settings in VARIANTS.items()}
+    benches = {
+        name: Bench(task, {**settings, "features.close_up": False}) for name, settings in VARIANTS.items()
+    }
     runs = defaultdict(list)
     for seed in range(arguments.seeds):
         figures = validation_figures(benches, seed)

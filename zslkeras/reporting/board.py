@@ -1,6 +1,7 @@
 """What TensorBoard shows of a finished model. Curves by epoch are written during training."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
     rows = np.unique(np.concatenate([training, *shown.values()]))
     features = features_of(classifier, task, rows)
 
-    def batch(wanted: np.ndarray, kinds: tuple[str, ...]) -> Batch:
+    def batch(wanted: np.ndarray, kinds: Iterable[str]) -> Batch:
         return features.only(kinds).batch(np.searchsorted(rows, wanted))
 
     if heads.detector.id3m:
@@ -83,7 +84,7 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
             for row in own:
                 photo = open_photo(task.images[row], _TILE_SIDE, classifier.image_encoder.crop)
                 photo = photo.resize((_TILE_SIDE, _TILE_SIDE))
-                own_features = features.batch(np.searchsorted(rows, [row]))
+                own_features = batch(np.array([row]), features.columns)
                 maps = attention(setnet, own_features, task.classes.vectors[task.labels[row]]).maps
                 tiles = [photo, *(with_heat(photo, heat) for heat in maps)]
                 strips.append(np.hstack(list(map(np.asarray, tiles))))

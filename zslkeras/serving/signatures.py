@@ -37,11 +37,7 @@ def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Gra
     encoder = network.encoder if precision == "float32" else network.encoder.copy(precision)
     reads = network.heads.reads
     with_boxes, from_pixels = image_graphs(encoder, [*reads, "box"] if encoder.close_up else reads)
-
-    def for_heads(features: Features) -> Features:
-        return {kind: features[kind] for kind in reads}
-
-    from_files = traced(lambda images: for_heads(with_boxes(images)), FILES)
+    from_files = traced(lambda images: _for_heads(network, with_boxes(images)), FILES)
     answers = _Answers(network, from_files)
 
     def from_features(features: Features) -> Outputs:
@@ -49,13 +45,17 @@ def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Gra
 
     signatures = {
         **answers.signatures(FILES),
-        "pixels": traced(lambda images: answers.best(for_heads(from_pixels(images))), PIXELS),
+        "pixels": traced(lambda images: answers.best(_for_heads(network, from_pixels(images))), PIXELS),
         "features": traced(from_features, answers.features),
         "extract": from_files,
     }
     if setnet := attending(network.heads.scorer):
         signatures["attention"] = traced(lambda images: answers.attention(setnet, with_boxes(images)), FILES)
     return signatures
+
+
+def _for_heads(network: ZeroShotNetwork, features: Features) -> Features:
+    return {kind: features[kind] for kind in network.heads.reads}
 
 
 class _Answers:
@@ -104,7 +104,7 @@ class _Answers:
 
     def attention(self, setnet: SetNet, features: Features) -> Outputs:
         heads = self.network.heads
-        outputs = self.classify({kind: features[kind] for kind in heads.reads})
+        outputs = self.classify(_for_heads(self.network, features))
         maps = setnet.attention(features)
         if heads.novel_scorer and (twin := attending(heads.novel_scorer)):
             novel = twin.attention(features[f"{NOVEL_BRANCH}_map"])
