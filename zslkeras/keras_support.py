@@ -1,15 +1,13 @@
 """What the package's Keras classes and pipelines share."""
 
 import inspect
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 serializable = keras.saving.register_keras_serializable(package="zslkeras")
-
-AnyLayer = TypeVar("AnyLayer", bound=keras.Layer)
 
 
 class FlatConfig:
@@ -55,7 +53,7 @@ def fixed_weight(layer: keras.Layer, values: Any) -> keras.Variable:
     )
 
 
-def clone(layer: AnyLayer) -> AnyLayer:
+def clone[AnyLayer: keras.Layer](layer: AnyLayer) -> AnyLayer:
     """A twin with the same weights, free of optimizers and of any distribution strategy."""
     twin = type(layer).from_config(layer.get_config())
     twin.set_weights(layer.get_weights())

@@ -60,7 +60,7 @@ class ZeroShotNetwork(FlatConfig, keras.Model):
         class_embeddings: np.ndarray,
         calibration: Calibration,
         provenance: Mapping[str, Any],
-    ) -> "ZeroShotNetwork":
+    ) -> ZeroShotNetwork:
         described = {
             "names": classes.names,
             "columns": classes.columns,

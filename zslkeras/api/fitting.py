@@ -46,7 +46,7 @@ def fit(
     export: bool = True,
     test: bool = True,
     verbose: bool | Progress = True,
-) -> "ZeroShotClassifier":
+) -> ZeroShotClassifier:
     """Train, score and save a zero-shot classifier. Arguments are named as the options of `zslkeras fit`.
 
     Args:
@@ -97,7 +97,7 @@ def fit_resolved(
     export: bool = True,
     test: bool = True,
     progress: Progress,
-) -> "ZeroShotClassifier":
+) -> ZeroShotClassifier:
     started = time.monotonic()
     if seeds < 1:
         raise InputError(f"--seeds must be 1 or more. Received: {seeds}.")

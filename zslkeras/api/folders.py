@@ -68,7 +68,7 @@ def claim(out: Path | None, name: str, run: str) -> Iterator[ModelFolder]:
         for result in sorted(folder.staging.iterdir(), key=lambda result: result.name == MODEL_FILE):
             result.replace(path / result.name)
         keep_work = False
-    except (InputError, DivergedError):
+    except InputError, DivergedError:
         # The same command would fail in the same way, so unless a model is done there is nothing to resume.
         keep_work = any((path / _UNFINISHED).glob("*/*/final/*.npz"))
         if not keep_work:

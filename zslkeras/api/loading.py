@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from zslkeras.api.model import ZeroShotClassifier
 
 
-def load(path: str | Path) -> "ZeroShotClassifier":
+def load(path: str | Path) -> ZeroShotClassifier:
     """Open a model folder, or a model.keras on its own. It needs no network and no cache."""
     file = find_model(path)
     read_description(file)

@@ -95,7 +95,7 @@ class ZeroShotClassifier(Classifier):
         """
         return self.with_classes(*new_classes(self.classes.encoding, classes, images))
 
-    def explain(self, image: Picture, top: int = 5) -> "Explanation":
+    def explain(self, image: Picture, top: int = 5) -> Explanation:
         """Why the image got its name. The result has `to_json()` and `save(path)`, which draws a figure."""
         from zslkeras.reporting.explanation import explain
 

@@ -33,10 +33,10 @@ SEARCHES = Path("tuner_runs")
 @dataclass(frozen=True)
 class SearchResult:
     folder: Path
-    trials: list["TrialResult"]
+    trials: list[TrialResult]
     """In the order tried. The first has the starting settings."""
-    best: "TrialResult | None" = None
-    classifier: "ZeroShotClassifier | None" = None
+    best: TrialResult | None = None
+    classifier: ZeroShotClassifier | None = None
     """The winner, refitted. A worker of a distributed search has none."""
 
 
@@ -131,7 +131,7 @@ def _claim(folder: Path, task: Task, settings: Settings, space: Space) -> None:
             partial.write_text(json.dumps(this, indent=1), encoding="utf-8")
 
 
-def _write_trials(path: Path, trials: list["TrialResult"], space: Space) -> None:
+def _write_trials(path: Path, trials: list[TrialResult], space: Space) -> None:
     figures = ("zsl", "unseen", "seen", "h")
     rows = (
         [
@@ -153,7 +153,7 @@ def _refit(
     export: bool,
     test: bool,
     progress: Progress,
-) -> "ZeroShotClassifier":
+) -> ZeroShotClassifier:
     """Fit the winner, unless an earlier run of this search already has."""
     for number in count(1):
         out = folder / ("model" if number == 1 else f"model-{number}")

@@ -50,7 +50,7 @@ def explain(
         print(_lines(explanation))
 
 
-def _lines(explanation: "Explanation") -> str:
+def _lines(explanation: Explanation) -> str:
     return "\n".join(
         [
             f"{explanation.winner}. {explanation.verdict}",

@@ -64,7 +64,7 @@ def predict(
         raise InputError(f"{failures} of {len(files)} images could not be read.")
 
 
-def _row(prediction: "Prediction", top: int) -> list[object]:
+def _row(prediction: Prediction, top: int) -> list[object]:
     pairs = zip(prediction.classes, prediction.probabilities, strict=True)
     ranked = [cell for name, probability in pairs for cell in (name, round(probability, 6))]
     p_unseen = prediction.p_unseen and round(prediction.p_unseen, 6)
@@ -78,7 +78,7 @@ def _row(prediction: "Prediction", top: int) -> list[object]:
     ]
 
 
-def _lines(prediction: "Prediction") -> str:
+def _lines(prediction: Prediction) -> str:
     verdict = (
         "UNKNOWN: like no class in the table. The nearest are"
         if prediction.unknown

@@ -59,7 +59,7 @@ def tune(
         print_report(result.classifier.report)
 
 
-def _row(trial: "TrialResult", start: dict[str, Any]) -> list[str]:
+def _row(trial: TrialResult, start: dict[str, Any]) -> list[str]:
     figures = trial.validation or {}
     changes = ", ".join(f"{key}={value}" for key, value in trial.settings.items() if value != start[key])
     cells = [f"{figures[name]:.1f}" if name in figures else "-" for name in ("zsl", "unseen", "seen", "h")]

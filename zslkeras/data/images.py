@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import PIL.Image
@@ -22,7 +21,6 @@ from zslkeras.data.names import counted, lines_of
 from zslkeras.data.task import Image
 from zslkeras.errors import InputError
 
-Result = TypeVar("Result")
 
 _FILES_A_JOB = 8
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM")
@@ -87,7 +85,7 @@ def check_images(images: Iterable[Image]) -> None:
         )
 
 
-def _on_all_cores(function: Callable[[Image], Result], images: Iterable[Image]) -> Iterator[Result]:
+def _on_all_cores[Result](function: Callable[[Image], Result], images: Iterable[Image]) -> Iterator[Result]:
     listed = list(images)
     # Handing over one small file at a time would cost more than reading it.
     parts = (listed[start : start + _FILES_A_JOB] for start in range(0, len(listed), _FILES_A_JOB))

@@ -35,7 +35,7 @@ class Calibration:
     """The number of unseen classes for each seen one that `bias` suits."""
     bias_per_log_odds: float = 0.0
 
-    def crowded(self, crowding: Any, ops: Any = np) -> "Calibration":
+    def crowded(self, crowding: Any, ops: Any = np) -> Calibration:
         """For a table with another `crowding`; give `keras.ops` if that is a tensor.
 
         The more unseen classes there are, the more often one comes near a seen image by chance.

@@ -35,7 +35,7 @@ class Evidence:
     @classmethod
     def of(
         cls, scores: np.ndarray, seen: np.ndarray, labels: np.ndarray, observed: Mapping[str, np.ndarray]
-    ) -> "Evidence":
+    ) -> Evidence:
         """Sum up a batch of `[images, classes]` scores, with what the detector `observed`."""
         rows = np.arange(len(labels))
         best = np.full((len(labels), 2), -1)
@@ -58,18 +58,18 @@ class Evidence:
         )
 
     @classmethod
-    def join(cls, batches: Iterable["Evidence"]) -> "Evidence":
+    def join(cls, batches: Iterable[Evidence]) -> Evidence:
         batches = list(batches)
         return cls(*(np.concatenate([getattr(batch, f.name) for batch in batches]) for f in fields(cls)))
 
     @classmethod
-    def pool(cls, folds: Iterable["Evidence"]) -> "Evidence":
+    def pool(cls, folds: Iterable[Evidence]) -> Evidence:
         """Join folds. A class counts once for each fold it appears in."""
         folds = list(folds)
         step = 1 + max(int(fold.labels.max()) for fold in folds)
         return cls.join(replace(fold, labels=fold.labels + i * step) for i, fold in enumerate(folds))
 
-    def take(self, rows: np.ndarray) -> "Evidence":
+    def take(self, rows: np.ndarray) -> Evidence:
         return Evidence(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __len__(self) -> int:

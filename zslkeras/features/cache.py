@@ -120,7 +120,7 @@ def cache_entries() -> list[CacheEntry]:
         try:
             recipe = json.loads(recipe_file.read_text())
             description = f"{recipe['backbone']} at {recipe['size']} pixels, {recipe['precision']}"
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             description = "a damaged store"
         images = _size(recipe_file.with_name("index")) // _RECORD.itemsize
         entries.append(CacheEntry(description, images, sum(map(_size, recipe_file.parent.iterdir()))))

@@ -49,7 +49,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         mean: Sequence[float],
         deviation: Sequence[float],
         crop: float = 1.0,
-        branches: Sequence["ImageEncoder"] = (),
+        branches: Sequence[ImageEncoder] = (),
         close_up: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -138,7 +138,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         skips_end = self.readout.depth and isinstance(last, TransformerBlock)
         return [last.expand, last.contract, self.readout] if skips_end else []
 
-    def copy(self, policy: str = "float32", name: str | None = None) -> "ImageEncoder":
+    def copy(self, policy: str = "float32", name: str | None = None) -> ImageEncoder:
         """A twin with weights of its own, whose blocks compute under a Keras dtype policy."""
         config = {**self.get_config(), "name": name or self.name}
         for block in config["blocks"]:
@@ -147,7 +147,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         twin.set_weights(self.get_weights())
         return twin
 
-    def with_branches(self, branches: Sequence["ImageEncoder"]) -> "ImageEncoder":
+    def with_branches(self, branches: Sequence[ImageEncoder]) -> ImageEncoder:
         preprocessing = (self.size, self.interpolation, self.mean, self.deviation, self.crop)
         return ImageEncoder(self.backbone, self.blocks, self.readout, *preprocessing, branches)
 

@@ -16,7 +16,7 @@ class FeatureRows:
     """For each kind of feature: an array, usually memory-mapped, and the position in it of each row."""
 
     @classmethod
-    def of(cls, arrays: Mapping[str, np.ndarray], positions: np.ndarray | None = None) -> "FeatureRows":
+    def of(cls, arrays: Mapping[str, np.ndarray], positions: np.ndarray | None = None) -> FeatureRows:
         return cls(
             {name: (a, np.arange(len(a)) if positions is None else positions) for name, a in arrays.items()}
         )
@@ -30,10 +30,10 @@ class FeatureRows:
     def shape(self, name: str) -> tuple[int, ...]:
         return self.columns[name][0].shape[1:]
 
-    def take(self, rows: np.ndarray) -> "FeatureRows":
+    def take(self, rows: np.ndarray) -> FeatureRows:
         return FeatureRows({name: (array, at[rows]) for name, (array, at) in self.columns.items()})
 
-    def only(self, names: Iterable[str]) -> "FeatureRows":
+    def only(self, names: Iterable[str]) -> FeatureRows:
         return FeatureRows({name: self.columns[name] for name in names})
 
     def batch(self, rows: np.ndarray | slice) -> Batch:
@@ -47,7 +47,7 @@ class FeatureRows:
         results = [function(batch) for batch in self.batches(batch_size)]
         return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
-    def mapped(self, function: Callable[[Batch], Mapping[str, Any]], batch_size: int) -> "FeatureRows":
+    def mapped(self, function: Callable[[Batch], Mapping[str, Any]], batch_size: int) -> FeatureRows:
         """Apply `function` to every batch. The results go to temporary files, not to memory."""
         files: dict[str, IO[bytes]] = {}
         for batch in self.batches(batch_size):

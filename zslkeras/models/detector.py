@@ -41,7 +41,7 @@ class Detector(FlatConfig, keras.Layer):
         self.spread.assign(np.maximum(signals.std(axis=0), 0.01))
         return (signals - self.centre.numpy()) / self.spread.numpy()
 
-    def with_landmarks(self, pooled_means: np.ndarray) -> "Detector":
+    def with_landmarks(self, pooled_means: np.ndarray) -> Detector:
         extended = Detector(self.whitening, self.id3m, np.concatenate([self.landmarks.numpy(), pooled_means]))
         extended.centre.assign(self.centre)
         extended.spread.assign(self.spread)

@@ -1,7 +1,7 @@
 """What the trainable models share: named loss terms, and `fit` that needs no `compile`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -9,7 +9,7 @@ import tensorflow as tf
 from zslkeras.keras_support import FlatConfig
 from zslkeras.models.optimizer import FusedAdamW
 
-Inputs: TypeAlias = Mapping[str, tf.Tensor] | tf.Tensor
+type Inputs = Mapping[str, tf.Tensor] | tf.Tensor
 Terms = dict[str, tf.Tensor]
 
 

@@ -108,7 +108,7 @@ class ID3M(Head):
         return self.track(terms)
 
     @classmethod
-    def from_members(cls, members: Sequence["ID3M"]) -> "ID3M":
+    def from_members(cls, members: Sequence[ID3M]) -> ID3M:
         """Join fold models that were trained one at a time, each on a backbone of its own."""
         joined = cls(members[0].class_folds, members[0].feature_width, members[0].dropout, own_features=True)
         joined.kernel.assign(tf.concat([member.kernel for member in members], axis=1))

@@ -26,7 +26,7 @@ class ClassStatistics:
     """The sum over images of the outer product of their distance from their class's mean."""
 
     @classmethod
-    def gather(cls, batches: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> "ClassStatistics":
+    def gather(cls, batches: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> ClassStatistics:
         counts, origin = np.zeros(classes), None
         sums: Any = 0.0
         products: Any = 0.0

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["export"]
 
 
-def export(network: "ZeroShotNetwork", base_path: Path, precision: str = "float32") -> Path:
+def export(network: ZeroShotNetwork, base_path: Path, precision: str = "float32") -> Path:
     """Add the next version under a TF Serving base path, and return its folder."""
     from zslkeras.serving.saved_model import write_saved_model
     from zslkeras.serving.signatures import build_signatures

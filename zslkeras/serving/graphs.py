@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -10,7 +10,7 @@ import tensorflow as tf
 from zslkeras.features.encoder import ImageEncoder
 from zslkeras.features.readouts import Features
 
-Graph: TypeAlias = tf.types.experimental.ConcreteFunction
+type Graph = tf.types.experimental.ConcreteFunction
 
 FILES = tf.TensorSpec([None], "string", "image_bytes")
 PIXELS = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")

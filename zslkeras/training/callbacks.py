@@ -93,7 +93,7 @@ class Checkpoint(keras.callbacks.Callback):
         try:
             with np.load(self._path) as stored:
                 epochs, values = int(stored["epochs"]), [stored[f"arr_{i}"] for i in range(len(stored) - 1)]
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
             return 0
         variables = self._state(model)
         if [value.shape for value in values] != [tuple(variable.shape) for variable in variables]:

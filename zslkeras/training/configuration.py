@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli_w
 from pydantic import BaseModel, ValidationError
@@ -15,8 +15,6 @@ from zslkeras.features.registry import READY_FEATURES, find_backbone
 from zslkeras.training.recipes import Overrides, backbone_defaults, recipe_defaults
 from zslkeras.training.registry import METHODS
 from zslkeras.training.settings import Settings
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _DATA_NAMES = ("dataset", "images", "features")
 _DATA_PATHS = ("data_dir", "images", "features", "classes")
@@ -146,7 +144,7 @@ def setting_fields(model: type[BaseModel] = Settings, prefix: str = "") -> dict[
     return fields
 
 
-def _checked(model: type[Model], values: Any, prefix: str = "") -> Model:
+def _checked[Model: BaseModel](model: type[Model], values: Any, prefix: str = "") -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -26,7 +26,7 @@ class TrainingSet:
     validation_classes: np.ndarray
 
     @classmethod
-    def of(cls, task: Task) -> "TrainingSet":
+    def of(cls, task: Task) -> TrainingSet:
         return cls(
             task.labels[task.train],
             None if task.groups is None else task.groups[task.train],

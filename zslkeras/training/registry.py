@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Method:
-    fit: Callable[["Stage"], "Scorer"]
+    fit: Callable[[Stage], Scorer]
     description: str
 
 
 METHODS: dict[str, Method] = {}
 
 
-def register_method(name: str, fit: Callable[["Stage"], "Scorer"], description: str = "") -> None:
+def register_method(name: str, fit: Callable[[Stage], Scorer], description: str = "") -> None:
     """Make `fit`, which returns a scorer trained on a `Stage`, available as `method=name`."""
     if name in METHODS and not METHODS[name].fit.__module__.startswith(fit.__module__):
         raise ValueError(f"A method is already registered under this name. Received: name={name!r}.")
@@ -29,7 +29,7 @@ def register_method(name: str, fit: Callable[["Stage"], "Scorer"], description: 
 def _built_in(name: str, module: str, description: str) -> None:
     """The function is looked up at its first use, so that checking a name does not import TensorFlow."""
 
-    def fit(stage: "Stage") -> "Scorer":
+    def fit(stage: Stage) -> Scorer:
         return getattr(importlib.import_module(f"zslkeras.training.{module}"), f"fit_{name}")(stage)
 
     register_method(name, fit, description)

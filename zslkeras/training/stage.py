@@ -37,7 +37,7 @@ class Stage:
     def feature_width(self) -> int:
         return self.features.shape("pooled")[0]
 
-    def take(self, rows: np.ndarray) -> "Stage":
+    def take(self, rows: np.ndarray) -> Stage:
         return replace(self, features=self.features.take(rows), labels=self.labels[rows])
 
     def sample(self) -> Batch:

@@ -74,7 +74,9 @@ def batches(
     def load(step: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         like = [*kinds.values(), labels]
         tensors = tf.numpy_function(read, [step], [array.dtype for array in like])
-        *features, batch_labels = map(tf.ensure_shape, tensors, [(size, *array.shape[1:]) for array in like])
+        *features, batch_labels = [
+            tf.ensure_shape(tensors[i], (size, *array.shape[1:])) for i, array in enumerate(like)
+        ]
         return dict(zip(kinds, features, strict=True)), batch_labels
 
     kinds = views[0].batch(slice(0))
@@ -94,7 +96,7 @@ class Trainer:
     validate: Callable[[Head], dict[str, float]] | None = None
     """Figures on held-out rows, logged after each epoch. Nothing is chosen by them."""
 
-    def within(self, folder: str, title: str) -> "Trainer":
+    def within(self, folder: str, title: str) -> Trainer:
         logs, checkpoints = (parent and parent / folder for parent in (self.logs, self.checkpoints))
         return replace(self, title=title, logs=logs, checkpoints=checkpoints)
 
