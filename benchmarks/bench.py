@@ -4,12 +4,12 @@ import tempfile
 from pathlib import Path
 
 from zslkeras.classifier import Classifier
-from zslkeras.progress import Progress
-from zslkeras.training.configuration import changed, resolve
+from zslkeras.config.precedence import changed, resolve
+from zslkeras.data.loading import task_for
+from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.folds import TrainingSet
 from zslkeras.training.protocol import Protocol
-from zslkeras.training.sources import prepare_source
-from zslkeras.training.tasks import task_for
 from zslkeras.training.trainer import Trainer
 
 

@@ -16,11 +16,11 @@ from sklearn.datasets import load_sample_image
 
 from benchmarks.bench import Bench
 from benchmarks.common import record
+from zslkeras.config.precedence import changed
 from zslkeras.data import DataSource, load_task
 from zslkeras.data.splits import keep_shots
-from zslkeras.progress import Progress
-from zslkeras.training.configuration import changed
-from zslkeras.training.sources import encoder_for
+from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import encoder_for
 
 WIDTH, HEIGHT = 512, 384
 PHOTOS = ("cropped", "widened", "shapes")

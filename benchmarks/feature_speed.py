@@ -17,13 +17,13 @@ import numpy as np
 import PIL.Image
 
 from benchmarks.common import machine, record, run_json
+from zslkeras.config.backbones import BACKBONES
 from zslkeras.data import DataSource, load_task
-from zslkeras.features.backbones import build_encoder
-from zslkeras.features.extraction import extract, live_features
-from zslkeras.features.registry import BACKBONES
-from zslkeras.features.routes import build_route
-from zslkeras.prediction import as_images
-from zslkeras.progress import Progress
+from zslkeras.data.pictures import as_images
+from zslkeras.encoders.building import build_encoder
+from zslkeras.extraction.extract import extract, live_features
+from zslkeras.extraction.runtimes import build_runtime
+from zslkeras.support.progress import Progress
 
 PEERS = ("pytorch", "pytorch-tuned", "openvino", "openvino-int8")
 CHECKED = 24
@@ -51,12 +51,12 @@ def our_routes(backbone, precisions):
         closer = build_encoder(BACKBONES[backbone])
         closer.close_up = True
         variants["zslkeras-int8-close-ups"] = (closer, "int8")
-    return {name: (*variant, build_route(*variant)) for name, variant in variants.items()}
+    return {name: (*variant, build_runtime(*variant)) for name, variant in variants.items()}
 
 
 def ours(files, encoder, precision, route):
     warm_up = as_images(np.random.default_rng().integers(256, size=(8, 64, 64, 3), dtype="uint8"))
-    with mock.patch("zslkeras.features.extraction.build_route", return_value=route):
+    with mock.patch("zslkeras.extraction.extract.build_runtime", return_value=route):
         extract(encoder, warm_up, precision, Progress())
         started = time.perf_counter()
         rows = extract(encoder, files, precision, Progress())

@@ -17,7 +17,7 @@ import sklearn
 from benchmarks.common import figures, fit_once, record
 from zslkeras.data import DataSource, load_task, write_csv
 from zslkeras.evaluation import metrics
-from zslkeras.progress import Progress
+from zslkeras.support.progress import Progress
 
 
 def raw_attributes(task):

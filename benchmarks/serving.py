@@ -17,8 +17,8 @@ import PIL.Image
 import zslkeras
 from benchmarks.common import machine, record, run_json
 from benchmarks.serving_timing import BATCH, PHOTOS
+from zslkeras.config.backbones import BACKBONES
 from zslkeras.data.images import find_images
-from zslkeras.features.registry import BACKBONES
 
 
 def write_workloads(images: Path, folder: Path) -> None:
@@ -43,9 +43,9 @@ def export_plainly(classifier: Any, folder: Path) -> None:
     import keras_hub
     import tensorflow as tf
 
-    from zslkeras.features.blocks import HubBackbone
-    from zslkeras.features.porting import assemble
-    from zslkeras.features.readouts import TokenReadout
+    from zslkeras.encoders.blocks import HubBackbone
+    from zslkeras.encoders.presets import assemble
+    from zslkeras.encoders.readouts import TokenReadout
 
     own = classifier.image_encoder
     named, size = BACKBONES[own.backbone], (own.size, own.size)

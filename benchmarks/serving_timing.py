@@ -10,13 +10,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-Route = Callable[[list[bytes]], list[str]]
+Runtime = Callable[[list[bytes]], list[str]]
 
 BATCH = 32
 PHOTOS = 8
 
 
-def saved_model(folder: str) -> Route:
+def saved_model(folder: str) -> Runtime:
     """Through the session loader, as TF Serving runs it, without the network."""
     import tensorflow as tf
 
@@ -32,7 +32,7 @@ def saved_model(folder: str) -> Route:
     return run
 
 
-def pytorch(repository: str, classes: int, precision: str) -> Route:
+def pytorch(repository: str, classes: int, precision: str) -> Runtime:
     """Eager, with threads decoding JPEGs at reduced scale. A random linear layer is the head."""
     import numpy as np
     import PIL.Image
@@ -67,7 +67,7 @@ def pytorch(repository: str, classes: int, precision: str) -> Route:
     return run
 
 
-def median_seconds(run: Route, batches: list[list[bytes]]) -> float:
+def median_seconds(run: Runtime, batches: list[list[bytes]]) -> float:
     seconds = []
     for batch in batches:
         started = time.perf_counter()
@@ -76,7 +76,7 @@ def median_seconds(run: Route, batches: list[list[bytes]]) -> float:
     return statistics.median(seconds)
 
 
-def measure(run: Route, workloads: Path) -> dict[str, object]:
+def measure(run: Runtime, workloads: Path) -> dict[str, object]:
     small, photos = (
         [file.read_bytes() for file in sorted((workloads / k).iterdir())] for k in ("small", "photos")
     )

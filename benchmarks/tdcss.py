@@ -12,21 +12,20 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.common import Row, record
 from zslkeras.classifier import Classifier
+from zslkeras.config.methods import register_method
+from zslkeras.config.precedence import resolve
 from zslkeras.data import Task
+from zslkeras.data.loading import task_for
 from zslkeras.evaluation import metrics
-from zslkeras.features.routes import resolve_precision
+from zslkeras.extraction.runtimes import resolve_precision
 from zslkeras.models import Ensemble
-from zslkeras.progress import Progress
-from zslkeras.training.configuration import resolve
-from zslkeras.training.fitting import FittedFold
+from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import prepare_source
+from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import TrainingSet
-from zslkeras.training.methods import fit_ensemble
 from zslkeras.training.protocol import Protocol
-from zslkeras.training.registry import register_method
-from zslkeras.training.sources import prepare_source
+from zslkeras.training.scorers import fit_ensemble, fit_tdcss
 from zslkeras.training.stage import Stage
-from zslkeras.training.tasks import task_for
-from zslkeras.training.tdcss import fit_tdcss
 from zslkeras.training.trainer import Trainer
 
 ALONE = {"dataset": "cub", "semantics": "sentences", "backbone": "resnet50", "method": "tdcss"}

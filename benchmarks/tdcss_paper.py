@@ -12,17 +12,17 @@ import keras
 import numpy as np
 
 from benchmarks.common import machine, record
+from zslkeras.config.precedence import resolve
+from zslkeras.data.loading import task_for
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Evidence
-from zslkeras.features.rows import FeatureRows
+from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models import TDCSS
-from zslkeras.progress import Progress
-from zslkeras.training.configuration import resolve
+from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.folds import TrainingSet, renumbered, validation_folds
-from zslkeras.training.sources import prepare_source
+from zslkeras.training.scorers import fit_tdcss
 from zslkeras.training.stage import Stage
-from zslkeras.training.tasks import task_for
-from zslkeras.training.tdcss import fit_tdcss
 from zslkeras.training.trainer import Trainer
 
 EVERY = 5

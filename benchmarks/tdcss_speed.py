@@ -12,11 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.common import Row, machine, record, run_json
+from zslkeras.config.precedence import resolve
+from zslkeras.config.settings import TDCSSSettings
 from zslkeras.models import TDCSS
 from zslkeras.models.tdcss.networks import Perceptron
-from zslkeras.training.configuration import resolve
-from zslkeras.training.tdcss import new_tdcss
-from zslkeras.training.tdcss_settings import TDCSSSettings
+from zslkeras.training.scorers import new_tdcss
 
 # The sizes of CUB with sentence vectors and a ResNet.
 SEEN, UNSEEN, VALUES, WIDTH = 150, 50, 1024, 2048

@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.common import fit_once, machine, record, run_json
-from zslkeras.progress import Progress
-from zslkeras.training.sources import plain_features
+from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import plain_features
 
 OURS = {
     "zslkeras --method prototypes --gate stacking": {"method": "prototypes", "gate": "stacking"},

@@ -18,8 +18,8 @@ import numpy as np
 import zslkeras
 from benchmarks.common import Row, fit_once, machine, record
 from zslkeras.data import draw_shapes
-from zslkeras.data.shapes import shape_classes
-from zslkeras.startup import load_tensorflow
+from zslkeras.data.sources.shapes import shape_classes
+from zslkeras.support.startup import load_tensorflow
 
 _PHOTOS = 7
 _DRAWINGS_A_CLASS = 3
@@ -40,7 +40,7 @@ def speed(method: str) -> Row:
 
         return mock.patch.object(runs, name, run)
 
-    with timed("write_board"), timed("write_report"):
+    with timed("write_summary"), timed("write_report"):
         model = fit_once("cub", method=method)
     total = time.monotonic() - started
     photos = sorted(Path(os.environ["ZSLKERAS_DATA"], "CUB_200_2011").rglob("*.jpg"))[::1500][:_PHOTOS]
@@ -94,15 +94,15 @@ def truth(folder: str) -> Row:
     for attributes, _ in [*classes.values()] * _DRAWINGS_A_CLASS:
         picture, mask = draw_shapes(**attributes, rng=rng)
         explanation = model.explain(picture)
-        gaze, reasons = explanation.gaze, explanation.lead.attributes
-        side = len(gaze.overall)
+        heatmaps, reasons = explanation.heatmaps, explanation.lead.attributes
+        side = len(heatmaps.overall)
         cover = mask.reshape(side, -1, side, len(mask) // side).mean(axis=(1, 3))
         winner, runner_up = (classes[name][0] for name in (explanation.winner, explanation.runner_up))
         differing = {name for name in winner if winner[name] != runner_up[name]}
         for name, value in {
             "object_area_percent": mask.mean(),
-            "overall_map_on_objects_percent": (gaze.overall * cover).sum(),
-            "unweighted_maps_on_objects_percent": (gaze.maps.mean(axis=0) * cover).sum(),
+            "overall_map_on_objects_percent": (heatmaps.overall * cover).sum(),
+            "unweighted_maps_on_objects_percent": (heatmaps.maps.mean(axis=0) * cover).sum(),
             "named_as_differing_percent": {reason.attribute for reason in reasons} == differing,
             "strongest_is_true_of_picture_percent": reasons[0].winner == attributes[reasons[0].attribute],
         }.items():

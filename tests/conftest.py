@@ -6,7 +6,7 @@ import pytest
 
 import zslkeras
 from zslkeras.data import ClassTable, Task, write_shapes
-from zslkeras.startup import load_tensorflow
+from zslkeras.support.startup import load_tensorflow
 
 load_tensorflow()
 

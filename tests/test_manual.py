@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from zslkeras.training.configuration import resolve
-from zslkeras.training.registry import METHODS
+from zslkeras.config.methods import METHODS
+from zslkeras.config.precedence import resolve
 from zslkeras.tuning.space import search_space
 
 ROOT = Path(__file__).parents[1]

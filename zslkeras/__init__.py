@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zslkeras import models
     from zslkeras.api import extract_features, fit, load, tune
-    from zslkeras.errors import InputError, ZslError
-    from zslkeras.training.registry import register_method
+    from zslkeras.config.methods import register_method
+    from zslkeras.support.errors import InputError, ZslError
 
 __all__ = ["InputError", "ZslError", "extract_features", "fit", "load", "models", "register_method", "tune"]
 
-_HOMES = {"InputError": "errors", "ZslError": "errors", "register_method": "training.registry"}
+_HOMES = {"InputError": "support.errors", "ZslError": "support.errors", "register_method": "config.methods"}
 
 
 def __getattr__(name: str) -> Any:

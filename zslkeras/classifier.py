@@ -10,24 +10,25 @@ import keras
 import numpy as np
 import scipy.special
 
-from zslkeras import fingerprints
+from zslkeras.data import fingerprints
 from zslkeras.data.images import check_images
 from zslkeras.data.limits import check_class_count
 from zslkeras.data.names import match_name, some_of
+from zslkeras.data.pictures import Picture, as_images
 from zslkeras.data.task import ClassTable, Image, Task
-from zslkeras.errors import InputError, unknown_choice
+from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation.evidence import Evidence
+from zslkeras.evaluation.prediction import Prediction
 from zslkeras.evaluation.summary import Outcome
-from zslkeras.features.encoder import ImageEncoder
-from zslkeras.features.extraction import live_features, task_features
-from zslkeras.features.rows import Batch
-from zslkeras.files import written_whole
-from zslkeras.model_file import MODEL_FILE
+from zslkeras.extraction.extract import live_features, task_features
+from zslkeras.extraction.feature_rows import Batch
 from zslkeras.models.head import unit
 from zslkeras.models.heads import Heads
 from zslkeras.network import ZeroShotNetwork
-from zslkeras.prediction import Picture, Prediction, as_images
-from zslkeras.progress import Progress
+from zslkeras.storage.manifest import MODEL_FILE
+from zslkeras.support.errors import InputError, unknown_choice
+from zslkeras.support.files import written_whole
+from zslkeras.support.progress import Progress
 
 Side = Literal["seen", "unseen"]
 

@@ -10,12 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.data.task import ClassTable
-from zslkeras.evaluation.calibration import Calibration
+from zslkeras.encoders.encoder import Encoder
 from zslkeras.evaluation.evidence import ABSENT
-from zslkeras.features.encoder import Encoder
-from zslkeras.keras_support import FlatConfig, fixed_weight, serializable
-from zslkeras.model_file import FORMAT_VERSION
+from zslkeras.gating.calibration import Calibration
 from zslkeras.models.heads import Heads
+from zslkeras.storage.manifest import FORMAT_VERSION
+from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
 
 Outputs = dict[str, tf.Tensor]
 

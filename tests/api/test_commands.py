@@ -11,7 +11,7 @@ import pytest
 import zslkeras
 from zslkeras.cli import main
 from zslkeras.data import draw_shapes
-from zslkeras.features.cache import cache_entries
+from zslkeras.extraction.cache import cache_entries
 
 NO_TENSORFLOW = "import sys; sys.modules['tensorflow'] = None; from zslkeras.cli import main; main()"
 
@@ -153,7 +153,7 @@ def test_add_classes_with_photos(command, image_model, tmp_path):
 
 
 def test_features_then_a_fit_on_them_then_its_config(command, shapes_folder, tmp_path, monkeypatch):
-    from tests.features.test_backbones import random_network
+    from tests.encoders.test_backbones import random_network
 
     monkeypatch.chdir(tmp_path)
     random_network("basic_block").save_to_preset("preset")

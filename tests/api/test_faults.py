@@ -13,11 +13,11 @@ import pytest
 
 import zslkeras
 from tests.conftest import QUICK, generated_task
-from zslkeras.api.folders import claim
 from zslkeras.classifier import Classifier
 from zslkeras.data import write_shapes
-from zslkeras.errors import InputError, ZslError
-from zslkeras.progress import Progress
+from zslkeras.storage.model_folder import claim
+from zslkeras.support.errors import InputError, ZslError
+from zslkeras.support.progress import Progress
 
 KILLED_RUNS = """
 import os, pathlib, signal, sys

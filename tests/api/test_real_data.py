@@ -3,7 +3,7 @@ import pytest
 
 import zslkeras
 from zslkeras.data import DataSource, load_task
-from zslkeras.features import extraction
+from zslkeras.extraction import extract
 
 
 @pytest.mark.real_data
@@ -24,6 +24,6 @@ def test_the_default_fit_on_a_fifth_of_cub(real_data, tmp_path, monkeypatch):
     drawings = load_task(DataSource(dataset="shapes")).images[::200]
     assert np.mean([prediction.unknown for prediction in model.predict(drawings)]) >= 0.9
 
-    monkeypatch.setattr(extraction, "stream", lambda *_: pytest.fail("A second fit ran the backbone."))
+    monkeypatch.setattr(extract, "stream", lambda *_: pytest.fail("A second fit ran the backbone."))
     again = zslkeras.fit(task, out=tmp_path / "second", export=False, verbose=False)
     assert again.report["test"] == model.report["test"]

@@ -7,7 +7,7 @@ import pytest
 import scipy.io
 
 from zslkeras.data import DataSource, encode_rows, input_columns, load_task
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 
 # trainval, test seen, test unseen, training rows of the validation classes; seen, validation, unseen classes.
 SIZES = {

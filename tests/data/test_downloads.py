@@ -9,9 +9,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from zslkeras.data.catalogue import Archive
-from zslkeras.data.downloads import install
-from zslkeras.errors import ZslError
+from zslkeras.data.sources.catalogue import Archive
+from zslkeras.data.sources.downloads import install
+from zslkeras.support.errors import ZslError
 
 
 @pytest.fixture

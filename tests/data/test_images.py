@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from zslkeras.data.images import check_images, content_digest, find_images, read_encoded
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 
 RED, BLUE, WHITE = (200, 0, 0), (0, 0, 200), (255, 255, 255)
 

@@ -9,8 +9,8 @@ import pytest
 import scipy.io
 
 from zslkeras.data import DataSource, class_images, load_task, read_class_table, write_csv, write_features
-from zslkeras.data.tables import check_table
-from zslkeras.errors import InputError
+from zslkeras.data.tables.reading import check_table
+from zslkeras.support.errors import InputError
 
 SEEN, OTHER_SEEN, UNSEEN = "two_striped_red_circle", "one_solid_green_circle", "one_solid_red_circle"
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from zslkeras.data import DATASETS, DataSource, draw_shapes, load_task, read_class_table
-from zslkeras.data.shapes import shapes_task
+from zslkeras.data.sources.shapes import shapes_task
 
 
 def test_unseen_classes_are_new_combinations_of_well_covered_values():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from zslkeras.data import ClassTable, Task
 from zslkeras.data.splits import hold_out_rows, keep_shots
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 rows_of = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 6)), min_size=1, max_size=60)

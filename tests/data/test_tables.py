@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zslkeras.data import encode_rows, input_columns, match_name, read_class_table, write_csv
-from zslkeras.data.tables import check_table
-from zslkeras.errors import InputError
+from zslkeras.data.tables.reading import check_table
+from zslkeras.support.errors import InputError
 
 CLEAN = """class,weight,swims,coat
 zebra,1100.5,no,striped

@@ -1,8 +1,8 @@
 import pytest
 
 from zslkeras.data import DataSource, load_task
-from zslkeras.data.tfds import import_tfds
-from zslkeras.errors import InputError
+from zslkeras.data.sources.tfds import import_tfds
+from zslkeras.support.errors import InputError
 
 
 def test_tfds_looks_nothing_up_on_google_cloud():

@@ -5,8 +5,8 @@ import pytest
 
 from zslkeras import InputError
 from zslkeras.data import encode_rows
+from zslkeras.explain.attributes import attributes_of
 from zslkeras.explorer.form import ClassForm
-from zslkeras.reporting.attributes import attributes_of
 
 ANIMALS = [
     {"class": "zebra", "coat": "black; white", "hooves": "yes", "weight": "350 kg", "code": [1, -2, 3]},

@@ -5,8 +5,8 @@ import pytest
 
 import zslkeras
 from tests.formats.make import outputs_of
-from zslkeras.model_file import FORMAT_VERSION
-from zslkeras.training.registry import METHODS
+from zslkeras.config.methods import METHODS
+from zslkeras.storage.manifest import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 
@@ -16,7 +16,9 @@ HERE = Path(__file__).parent
 )
 def test_a_stored_model_opens_and_gives_the_outputs_it_gave(file):
     expected = np.load(file.with_suffix(".npz"))
-    for name, values in outputs_of(zslkeras.load(file), expected["pixels"]).items():
+    for name, values in outputs_of(
+        zslkeras.load(file), expected.get("pixels", expected.get("features"))
+    ).items():
         np.testing.assert_allclose(values, expected[name], atol=2e-3, err_msg=name)
 
 

@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 from sklearn.kernel_ridge import KernelRidge
 
-from zslkeras.features.backbones import build_encoder
-from zslkeras.features.registry import BACKBONES
+from zslkeras.config.backbones import BACKBONES
+from zslkeras.encoders.building import build_encoder
 from zslkeras.models import ID3M, ClassNormaliser, Prototypes, SetNet
 from zslkeras.models.end_to_end import EndToEnd
 from zslkeras.models.id3m import disagreement

@@ -10,13 +10,13 @@ from scipy.special import log_softmax, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from tests.conftest import generated_task
+from zslkeras.config.precedence import resolve
 from zslkeras.models import TDCSS
 from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.models.statistics import ClassStatistics
 from zslkeras.models.tdcss.losses import donsker_varadhan
 from zslkeras.models.tdcss.networks import Critic
 from zslkeras.models.tdcss.roles import draw_roles
-from zslkeras.training.configuration import resolve
 
 
 def with_nuisance(task):

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from zslkeras.config.settings import Settings
 from zslkeras.data import DataSource
+from zslkeras.data.loading import task_for
 from zslkeras.network import ZeroShotNetwork
-from zslkeras.progress import Progress
-from zslkeras.training.settings import Settings
-from zslkeras.training.tasks import task_for
+from zslkeras.support.progress import Progress
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from zslkeras.data import ClassTable, encode_rows
-from zslkeras.data.scaling import attribute_encoding
-from zslkeras.reporting.attributes import attributes_of
-from zslkeras.reporting.likeness import closest_pairs
+from zslkeras.data.tables.scaling import attribute_encoding
+from zslkeras.explain.attributes import attributes_of
+from zslkeras.reporting.similar_classes import closest_pairs
 
 ANIMALS = [
     {"class": "zebra", "coat": "black; white", "hooves": "yes", "weight": "350 kg"},

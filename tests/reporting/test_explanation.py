@@ -16,12 +16,12 @@ from tests.reporting.conftest import rebuilt
 from zslkeras import InputError
 from zslkeras.cli import app
 from zslkeras.data import draw_shapes
-from zslkeras.data.shapes import shape_classes
+from zslkeras.data.sources.shapes import shape_classes
+from zslkeras.explain.heatmaps import attention
+from zslkeras.explain.photos import open_photo, with_heat
+from zslkeras.explain.reasons import Lead, Reason, divide_lead
 from zslkeras.models import SetNet
 from zslkeras.models.heads import NOVEL_BRANCH, Heads
-from zslkeras.reporting.looking import attention
-from zslkeras.reporting.pictures import open_photo, with_heat
-from zslkeras.reporting.reasons import Lead, Reason, divide_lead
 
 TRUTH = {name: attributes for name, (attributes, _) in shape_classes().items()}
 
@@ -42,7 +42,7 @@ def share_on_objects(explanations, drawings):
     """Of the maps' mass, and of the pictures' area."""
     masses = []
     for explanation, (_, _, mask) in zip(explanations, drawings, strict=True):
-        heat = explanation.gaze.overall
+        heat = explanation.heatmaps.overall
         step = len(mask) // len(heat)
         masses.append((np.kron(heat, np.ones((step, step))) * mask).sum() / step**2)
     return np.mean(masses), np.mean([mask for _, _, mask in drawings])
@@ -58,8 +58,8 @@ def test_it_explains_what_predict_says(image_model, drawings, explanations):
 
 
 def test_attention_lies_on_the_objects(drawings, explanations):
-    assert explanations[0].gaze.kind == "attention"
-    np.testing.assert_allclose(explanations[0].gaze.maps.sum(axis=(1, 2)), np.ones(8), atol=1e-5)
+    assert explanations[0].heatmaps.kind == "attention"
+    np.testing.assert_allclose(explanations[0].heatmaps.maps.sum(axis=(1, 2)), np.ones(8), atol=1e-5)
     mass, area = share_on_objects(explanations, drawings)
     assert mass > 2.5 * area
 
@@ -68,7 +68,7 @@ def test_a_method_without_attention_gets_saliency_on_the_objects(image_model, dr
     heads = image_model.network.heads
     model = rebuilt(image_model, Heads(heads.scorer.closed_form, heads.detector))
     explanations = [model.explain(picture) for _, picture, _ in drawings[:6]]
-    assert {explanation.gaze.kind for explanation in explanations} == {"saliency"}
+    assert {explanation.heatmaps.kind for explanation in explanations} == {"saliency"}
     mass, area = share_on_objects(explanations, drawings[:6])
     assert mass > 2.5 * area
 
@@ -80,7 +80,7 @@ def test_the_maps_are_those_of_the_network_that_scored_the_picture(image_model, 
     encoder = encoder.with_branches([encoder.copy(name=NOVEL_BRANCH)])
     for threshold, maps in ((-1e3, 8), (1e3, 2)):
         model = rebuilt(image_model, Heads(setnet, heads.detector, 1.0, threshold, twin), encoder)
-        assert len(model.explain(drawings[0][1]).gaze.maps) == maps
+        assert len(model.explain(drawings[0][1]).heatmaps.maps) == maps
 
 
 def test_a_maps_share_is_what_its_projector_adds_to_the_score():

@@ -14,12 +14,13 @@ from tests.conftest import generated_task
 from tests.reporting.browsing import AWKWARD_NAMES, watched_page
 from tests.reporting.conftest import rebuilt, without_test_images
 from zslkeras.data import ClassTable, Task
-from zslkeras.evaluation.calibration import Calibration
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.evaluation.summary import Outcome, summarise
-from zslkeras.reporting import curves, write_report
-from zslkeras.reporting.factors import factor_plots
+from zslkeras.gating.calibration import Calibration
+from zslkeras.reporting import charts
+from zslkeras.reporting.html_report import write_report
 from zslkeras.reporting.mistakes import Mistakes
+from zslkeras.reporting.tdcss_plots import factor_plots
 
 
 def words(path):
@@ -65,17 +66,17 @@ def test_the_drawn_curves_enclose_the_reported_areas(image_model, image_outcome)
         return np.trapezoid(y, x) / 100
 
     report = image_model.report
-    assert area(curves.trade_off(image_outcome)) == pytest.approx(report["test"]["ausuc"], abs=0.3)
+    assert area(charts.trade_off(image_outcome)) == pytest.approx(report["test"]["ausuc"], abs=0.3)
     expected = {"gate": report["detection"]["auroc"]}
     expected |= {name: report["detection"][name]["auroc"] for name in ("id3m", "max_softmax")}
-    assert {line.name: area(line) for line in curves.detection_curves(image_outcome)} == pytest.approx(
+    assert {line.name: area(line) for line in charts.detection_curves(image_outcome)} == pytest.approx(
         expected, abs=0.3
     )
 
 
 def test_a_long_curve_is_thinned_and_keeps_its_corner():
     x = np.append(np.linspace(0, 80, 100_000), 80)
-    points = curves.Line.through("", x, np.append(np.full(100_000, 90), 0)).points
+    points = charts.Line.through("", x, np.append(np.full(100_000, 90), 0)).points
     assert len(points) < 1000
     assert (points[0], *points[-2:]) == ([0, 90], [80, 90], [80, 0])
 

@@ -11,17 +11,17 @@ import tensorflow as tf
 from tests.conftest import generated_task
 from tests.serving.conftest import Served, assert_agrees, assert_portable, strings
 from zslkeras.api.model import ZeroShotClassifier
+from zslkeras.config.backbones import Backbone
 from zslkeras.data import read_class_table
-from zslkeras.data.scaling import attribute_encoding
-from zslkeras.errors import InputError
-from zslkeras.features.porting import port_network
-from zslkeras.features.registry import Backbone
-from zslkeras.keras_support import clone
+from zslkeras.data.tables.scaling import attribute_encoding
+from zslkeras.encoders.presets import port_network
+from zslkeras.gating.detector import Detector
 from zslkeras.models import ID3M
-from zslkeras.models.detector import Detector
 from zslkeras.models.heads import Heads
 from zslkeras.network import ZeroShotNetwork
 from zslkeras.serving.class_vectors import scaled, value_names
+from zslkeras.support.errors import InputError
+from zslkeras.support.layers import clone
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from tests.serving.conftest import Served, assert_portable, meta_graph
 from zslkeras.cli import app
-from zslkeras.errors import InputError, ZslError
 from zslkeras.serving.versions import next_version
+from zslkeras.support.errors import InputError, ZslError
 
 # Dies with the weights and the graph on disk, and the warm-up requests yet to come.
 KILLED_EXPORT = """

@@ -7,7 +7,7 @@ import pytest
 
 import zslkeras
 from tests.conftest import QUICK, generated_task
-from zslkeras.training.registry import METHODS
+from zslkeras.config.methods import METHODS
 
 TASK = generated_task()
 QUICK_TDCSS = {"tdcss.epochs": 4}

@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 import zslkeras
 from tests.conftest import generated_task
-from zslkeras.errors import DivergedError, InputError
-from zslkeras.features.backbones import build_encoder
-from zslkeras.features.registry import find_backbone
+from zslkeras.config import methods
+from zslkeras.config.backbones import find_backbone
+from zslkeras.config.settings import ValidationSettings
+from zslkeras.encoders.building import build_encoder
 from zslkeras.models import Prototypes
-from zslkeras.training import registry, thawing
+from zslkeras.support.errors import DivergedError, InputError
+from zslkeras.training import finetuning
 from zslkeras.training.folds import TrainingSet, validation_folds
-from zslkeras.training.settings import ValidationSettings
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -45,7 +46,7 @@ def test_a_method_of_your_own_sees_held_out_classes_as_its_unseen_ones(quick_fit
     try:
         model = quick_fit(task, {"custom.kernel_width": 2.0}, method="mine", gate="stacking")
     finally:
-        del registry.METHODS["mine"]
+        del methods.METHODS["mine"]
     validation, final = stages
     assert model.network.heads.scorer.kernel_width == 2
     assert {*map(tuple, validation.seen_vectors), *map(tuple, validation.unseen_vectors)} == set(
@@ -113,13 +114,13 @@ def test_seeds_give_a_mean_and_a_deviation(quick_fit):
 
 
 def test_the_paper_recipe_keeps_held_out_images_from_all_its_backbones(shapes_folder, quick_fit, monkeypatch):
-    trained, train = [], thawing.Thawing._train
+    trained, train = [], finetuning.FineTuning._train
 
     def record(self, head, schedule, rate, name, *rest):
         trained.append((name, len(self.stage.seen_vectors), set(self.views[0].columns["input"][1])))
         return train(self, head, schedule, rate, name, *rest)
 
-    monkeypatch.setattr(thawing.Thawing, "_train", record)
+    monkeypatch.setattr(finetuning.FineTuning, "_train", record)
     brief = {
         f"{part}.{key}": value
         for part in ("thaw", "id3m")
@@ -145,7 +146,7 @@ def test_the_paper_recipe_keeps_held_out_images_from_all_its_backbones(shapes_fo
 @pytest.mark.filterwarnings("error:Gradients do not exist")
 @pytest.mark.parametrize(("kind", "thawed"), [("basic_block", 2), ("dinov2", 1)])
 def test_fine_tuning_thaws_only_the_last_blocks(kind, thawed, shapes_folder, quick_fit, tmp_path):
-    from tests.features.test_backbones import random_network
+    from tests.encoders.test_backbones import random_network
 
     random_network(kind).save_to_preset(tmp_path / "preset")
     options = {"backbone": str(tmp_path / "preset"), "gate": "stacking", **shapes_folder}

@@ -11,10 +11,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import zslkeras
 from tests.conftest import QUICK, generated_task
+from zslkeras.config.settings import Settings
 from zslkeras.data import write_csv, write_features
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 from zslkeras.training.protocol import Protocol
-from zslkeras.training.settings import Settings
 from zslkeras.tuning.space import search_space
 
 TASK = generated_task(noise=1.5)

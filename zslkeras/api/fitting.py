@@ -5,15 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from zslkeras import fingerprints
-from zslkeras.api.folders import claim, refuse_taken
-from zslkeras.data import DataSource, Task
-from zslkeras.errors import InputError
-from zslkeras.progress import Progress, progress_for
-from zslkeras.startup import load_tensorflow
-from zslkeras.training.configuration import config_text, resolve
-from zslkeras.training.settings import Settings
-from zslkeras.training.tasks import task_for
+from zslkeras.config.precedence import config_text, resolve
+from zslkeras.config.settings import Settings
+from zslkeras.data import DataSource, Task, fingerprints
+from zslkeras.data.loading import task_for
+from zslkeras.storage.model_folder import claim, refuse_taken
+from zslkeras.support.errors import InputError
+from zslkeras.support.progress import Progress, progress_for
+from zslkeras.support.startup import load_tensorflow
 
 if TYPE_CHECKING:
     from zslkeras.api.model import ZeroShotClassifier

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zslkeras import fingerprints
+from zslkeras.config.backbones import READY_FEATURES
+from zslkeras.config.precedence import resolve
 from zslkeras.data import (
     ClassTable,
     Task,
     class_images,
     encode_rows,
+    fingerprints,
     load_task,
     read_class_table,
     write_features,
 )
 from zslkeras.data.names import counted, match_name, some_of
-from zslkeras.errors import InputError
-from zslkeras.features.registry import READY_FEATURES
-from zslkeras.model_file import find_model, read_description
-from zslkeras.progress import Progress, progress_for
-from zslkeras.startup import load_tensorflow
-from zslkeras.training.configuration import resolve
+from zslkeras.storage.manifest import find_model, read_description
+from zslkeras.support.errors import InputError
+from zslkeras.support.progress import Progress, progress_for
+from zslkeras.support.startup import load_tensorflow
 
 if TYPE_CHECKING:
     from zslkeras.api.model import ZeroShotClassifier
@@ -115,7 +115,7 @@ def extract_features(
     vectors = task.features
     if vectors is None:
         load_tensorflow()
-        from zslkeras.training.sources import plain_features
+        from zslkeras.training.feature_source import plain_features
 
         vectors = plain_features(task, resolved, progress_for(verbose))
     write_features(path, task, vectors)

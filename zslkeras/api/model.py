@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from zslkeras.api.loading import evaluation_task, new_classes
-from zslkeras.api.reports import dataset_facts, warnings_for
 from zslkeras.classifier import Classifier
 from zslkeras.data import ClassTable, Task
+from zslkeras.data.pictures import Picture
+from zslkeras.evaluation.report import dataset_facts, warnings_for
 from zslkeras.evaluation.summary import summarise
-from zslkeras.files import written_whole
 from zslkeras.network import ZeroShotNetwork
-from zslkeras.prediction import Picture
-from zslkeras.progress import Progress, progress_for
+from zslkeras.support.files import written_whole
+from zslkeras.support.progress import Progress, progress_for
 
 if TYPE_CHECKING:
-    from zslkeras.reporting.explanation import Explanation
+    from zslkeras.explain.explanation import Explanation
 
 
 class ZeroShotClassifier(Classifier):
@@ -97,7 +97,7 @@ class ZeroShotClassifier(Classifier):
 
     def explain(self, image: Picture, top: int = 5) -> Explanation:
         """Why the image got its name. The result has `to_json()` and `save(path)`, which draws a figure."""
-        from zslkeras.reporting.explanation import explain
+        from zslkeras.explain.explanation import explain
 
         return explain(self, image, top)
 

@@ -7,21 +7,21 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import zslkeras
-from zslkeras import fingerprints
-from zslkeras.api.folders import ModelFolder
 from zslkeras.api.model import ZeroShotClassifier
-from zslkeras.api.reports import dataset_facts, over_seeds, warnings_for
-from zslkeras.data import Task
+from zslkeras.config.backbones import READY_FEATURES
+from zslkeras.config.settings import Settings
+from zslkeras.data import Task, fingerprints
+from zslkeras.encoders.encoder import ImageEncoder
+from zslkeras.evaluation.report import dataset_facts, over_seeds, warnings_for
 from zslkeras.evaluation.summary import Outcome, summarise
-from zslkeras.features.encoder import ImageEncoder
-from zslkeras.features.registry import READY_FEATURES
-from zslkeras.features.routes import resolve_precision
-from zslkeras.progress import Progress
-from zslkeras.reporting import write_board, write_report
+from zslkeras.extraction.runtimes import resolve_precision
+from zslkeras.reporting.html_report import write_report
+from zslkeras.reporting.tensorboard_summary import write_summary
+from zslkeras.storage.model_folder import ModelFolder
+from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.folds import TrainingSet
 from zslkeras.training.protocol import Protocol
-from zslkeras.training.settings import Settings
-from zslkeras.training.sources import prepare_source
 from zslkeras.training.trainer import Trainer
 
 
@@ -107,7 +107,7 @@ def finish_run(
         if export:
             classifier.export(folder.staging)
         advance(1)
-        write_board(folder.logs, classifier, run.task, run.outcome, report)
+        write_summary(folder.logs, classifier, run.task, run.outcome, report)
         write_report(folder.staging / "report.html", classifier, run.task, run.outcome, report)
     report["seconds"]["total"] = time.monotonic() - started
     report["folder"] = str(folder.path)

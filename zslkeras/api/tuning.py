@@ -9,18 +9,17 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from zslkeras import fingerprints
 from zslkeras.api.fitting import fit_resolved
 from zslkeras.api.loading import load
-from zslkeras.data import DataSource, Task, write_csv
-from zslkeras.errors import DivergedError, InputError
-from zslkeras.files import written_whole
-from zslkeras.model_file import MODEL_FILE
-from zslkeras.progress import Progress, progress_for
-from zslkeras.startup import load_tensorflow
-from zslkeras.training.configuration import changed, config_text, read_config, resolve
-from zslkeras.training.settings import Settings
-from zslkeras.training.tasks import task_for
+from zslkeras.config.precedence import changed, config_text, read_config, resolve
+from zslkeras.config.settings import Settings
+from zslkeras.data import DataSource, Task, fingerprints, write_csv
+from zslkeras.data.loading import task_for
+from zslkeras.storage.manifest import MODEL_FILE
+from zslkeras.support.errors import DivergedError, InputError
+from zslkeras.support.files import written_whole
+from zslkeras.support.progress import Progress, progress_for
+from zslkeras.support.startup import load_tensorflow
 from zslkeras.tuning.space import Space, search_space
 
 if TYPE_CHECKING:
@@ -72,9 +71,9 @@ def tune(
     _claim(folder, task, base, searched)
 
     load_tensorflow()
+    from zslkeras.training.feature_source import prepare_source
     from zslkeras.training.folds import TrainingSet
     from zslkeras.training.protocol import Protocol
-    from zslkeras.training.sources import prepare_source
     from zslkeras.training.trainer import Trainer
     from zslkeras.tuning.search import Search
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import zslkeras
-from zslkeras.cli import explaining, fitting, listing, predicting, serving, tuning
-from zslkeras.errors import InputError, ZslError
+from zslkeras.cli import explain, export, fit, listing, predict, tune
+from zslkeras.support.errors import InputError, ZslError
 
 app = typer.Typer(
     help="Zero-shot image recognition: name classes that had no training images.\n\n"
@@ -19,15 +19,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    fitting.fit,
-    fitting.evaluate,
-    fitting.features,
-    predicting.predict,
-    explaining.explain,
-    predicting.add_classes,
-    serving.export,
-    tuning.tune,
-    explaining.app,
+    fit.fit,
+    fit.evaluate,
+    fit.features,
+    predict.predict,
+    explain.explain,
+    predict.add_classes,
+    export.export,
+    tune.tune,
+    explain.app,
 ):
     app.command()(command)
 app.command("list")(listing.list_choices)

@@ -32,17 +32,17 @@ def _choices(what: str) -> list[dict[str, Any]]:
 
         return [{"name": name, "description": text} for name, text in DATASETS.items()]
     if what == "backbones":
-        from zslkeras.features.registry import BACKBONES
+        from zslkeras.config.backbones import BACKBONES
 
         return [
             {"name": b.name, "description": b.description, "weights": b.preset or "", "licence": b.licence}
             for b in BACKBONES.values()
         ]
     if what == "methods":
-        from zslkeras.training.registry import METHODS
+        from zslkeras.config.methods import METHODS
 
         return [{"name": name, "description": method.description} for name, method in METHODS.items()]
-    from zslkeras.training.configuration import setting_fields
+    from zslkeras.config.precedence import setting_fields
 
     return [
         {"name": name, "default": f.default, "description": f.description}
@@ -56,8 +56,8 @@ def cache(action: Annotated[Literal["show", "clear"], Argument()], json: shared.
 
     from rich.filesize import decimal
 
-    from zslkeras.features.cache import cache_entries, clear_cache
-    from zslkeras.locations import cache_folder
+    from zslkeras.extraction.cache import cache_entries, clear_cache
+    from zslkeras.support.files import cache_folder
 
     entries = cache_entries()
     size = clear_cache() if action == "clear" else sum(entry.bytes for entry in entries)

@@ -1,14 +1,14 @@
 """Every source of data, read into one `Task`. Nothing here prints, or imports TensorFlow until it must."""
 
-from zslkeras.data.drawing import draw_shapes
-from zslkeras.data.encoding import input_columns
-from zslkeras.data.feature_files import write_features
-from zslkeras.data.folders import class_images
+from zslkeras.config.settings import DataSource
 from zslkeras.data.loading import DATASETS, load_task
 from zslkeras.data.names import match_name
-from zslkeras.data.shapes import write_shapes
-from zslkeras.data.source import DataSource
-from zslkeras.data.tables import encode_rows, read_class_table
+from zslkeras.data.sources.drawing import draw_shapes
+from zslkeras.data.sources.feature_files import write_features
+from zslkeras.data.sources.folders import class_images
+from zslkeras.data.sources.shapes import write_shapes
+from zslkeras.data.tables.encoding import input_columns
+from zslkeras.data.tables.reading import encode_rows, read_class_table
 from zslkeras.data.task import ClassTable, Image, Task
 from zslkeras.data.writing import write_csv
 

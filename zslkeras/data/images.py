@@ -19,8 +19,7 @@ from PIL import ExifTags, ImageOps
 from zslkeras.data.limits import MAX_PIXELS
 from zslkeras.data.names import counted, lines_of
 from zslkeras.data.task import Image
-from zslkeras.errors import InputError
-
+from zslkeras.support.errors import InputError
 
 _FILES_A_JOB = 8
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM")

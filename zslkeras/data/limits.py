@@ -1,6 +1,6 @@
 """The largest input that zslkeras accepts."""
 
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 
 MAX_CLASSES = 20_000
 MAX_VALUES = 8_192

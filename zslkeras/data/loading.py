@@ -3,19 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from zslkeras.data.assembly import assemble, unseen_classes
-from zslkeras.data.benchmarks import load_benchmark
-from zslkeras.data.catalogue import BENCHMARKS
-from zslkeras.data.feature_files import feature_rows
-from zslkeras.data.folders import folder_rows
-from zslkeras.data.manifests import manifest_rows
-from zslkeras.data.rows import Rows
-from zslkeras.data.shapes import shapes_task
-from zslkeras.data.source import DataSource
-from zslkeras.data.tables import CheckedTable, check_table
+import numpy as np
+
+from zslkeras.config.backbones import READY_FEATURES
+from zslkeras.config.settings import DataSource, Settings
+from zslkeras.data.sources.assembly import assemble, unseen_classes
+from zslkeras.data.sources.benchmarks import load_benchmark
+from zslkeras.data.sources.catalogue import BENCHMARKS
+from zslkeras.data.sources.feature_files import feature_rows
+from zslkeras.data.sources.folders import folder_rows
+from zslkeras.data.sources.labelled import LabelledRows
+from zslkeras.data.sources.manifests import manifest_rows
+from zslkeras.data.sources.shapes import shapes_task
+from zslkeras.data.sources.tfds import tfds_rows
+from zslkeras.data.splits import keep_shots
+from zslkeras.data.tables.reading import CheckedTable, check_table
 from zslkeras.data.task import Task
-from zslkeras.data.tfds import tfds_rows
-from zslkeras.errors import InputError, unknown_choice
+from zslkeras.support.errors import InputError, unknown_choice
 
 DATASETS = {
     "shapes": "Drawn by zslkeras, no download: 3,456 images, 36 seen and 12 unseen classes, 4 attributes",
@@ -43,7 +47,7 @@ def load_task(
     return assemble(_own_rows(source, table), table, unseen, seed)
 
 
-def _own_rows(source: DataSource, table: CheckedTable) -> Rows:
+def _own_rows(source: DataSource, table: CheckedTable) -> LabelledRows:
     if source.features is not None:
         return feature_rows(source.features.expanduser(), table.names)
     if source.images is not None:
@@ -83,3 +87,13 @@ def _check_options(source: DataSource, dataset: str, ready_features: bool) -> No
             raise InputError(
                 f"{option} is for the benchmarks ({', '.join(BENCHMARKS)}), not for {data}. Leave it out."
             )
+
+
+def task_for(data: DataSource | Task, settings: Settings) -> Task:
+    """Load the data, with its classes sorted by name so that the order of a table's rows changes nothing."""
+    if isinstance(data, DataSource):
+        data = load_task(data, seed=settings.seed, ready_features=settings.backbone == READY_FEATURES)
+    task = data.with_classes(np.argsort(data.classes.names))
+    if task.seen.sum() < 3:
+        raise InputError(f"A fit needs images of 3 classes or more. {task.name} has {task.seen.sum()}.")
+    return task if settings.shots == "all" else keep_shots(task, settings.shots, settings.seed)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zslkeras.errors import ZslError
-from zslkeras.startup import load_tensorflow
+from zslkeras.support.errors import ZslError
+from zslkeras.support.startup import load_tensorflow
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCE_SIZE = 384

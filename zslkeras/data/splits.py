@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data.task import Indices, Task
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 
 
 def hold_out_rows(

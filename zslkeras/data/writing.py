@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from zslkeras.errors import InputError
-from zslkeras.files import written_whole
+from zslkeras.support.errors import InputError
+from zslkeras.support.files import written_whole
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -1,1 +1,1 @@
-"""Metrics and calibration, on NumPy arrays."""
+"""Metrics and the figures of a report, on NumPy arrays."""

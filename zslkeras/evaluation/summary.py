@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from zslkeras.evaluation import metrics
-from zslkeras.evaluation.calibration import Calibration
 from zslkeras.evaluation.evidence import Evidence
+from zslkeras.gating.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import Any
 
 import gradio as gr
 
-from zslkeras.data.encoding import Column
-from zslkeras.errors import InputError
+from zslkeras.data.tables.encoding import Column
 from zslkeras.explorer.workbench import Row, Workbench
+from zslkeras.support.errors import InputError
 
 UNNAMED = "new class"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import gradio as gr
 
-from zslkeras.errors import InputError, ZslError
 from zslkeras.explorer.form import UNNAMED, ClassForm
 from zslkeras.explorer.workbench import Row, Workbench
+from zslkeras.support.errors import InputError, ZslError
 
 Values = dict[Any, Any]
 

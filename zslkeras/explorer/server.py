@@ -9,9 +9,9 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from zslkeras.api.model import ZeroShotClassifier
-from zslkeras.errors import InputError
 from zslkeras.explorer.page import build_page
 from zslkeras.explorer.workbench import Workbench
+from zslkeras.support.errors import InputError
 
 _HOST = "127.0.0.1"
 

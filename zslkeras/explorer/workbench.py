@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from zslkeras.api.folders import MODELS
 from zslkeras.api.model import ZeroShotClassifier
 from zslkeras.data.names import counted, safe_folder_name
 from zslkeras.data.sentences import embed_sentences
-from zslkeras.errors import InputError, ZslError
-from zslkeras.reporting.attributes import attributes_of
-from zslkeras.reporting.explanation import percent
-from zslkeras.reporting.pages import templates
-from zslkeras.reporting.pictures import data_address, scaled, with_heat
+from zslkeras.evaluation.prediction import percent
+from zslkeras.explain.attributes import attributes_of
+from zslkeras.explain.photos import data_address, scaled, with_heat
+from zslkeras.reporting.templating import templates
+from zslkeras.storage.model_folder import MODELS
+from zslkeras.support.errors import InputError, ZslError
 
 Row = dict[str, Any]
 """A new class, as `add_classes` takes it."""
@@ -75,9 +75,12 @@ class Workbench:
             for rank, name, probability, seen in ranked
             if rank <= _TOP or name in new
         ]
-        gaze, small = explanation.gaze, scaled(explanation.photo, 160)
-        maps = [(i + 1, gaze.shares[i], data_address(with_heat(small, gaze.maps[i]))) for i in gaze.ranked]
-        overall = data_address(with_heat(explanation.photo, gaze.overall))
+        heatmaps, small = explanation.heatmaps, scaled(explanation.photo, 160)
+        maps = [
+            (i + 1, heatmaps.shares[i], data_address(with_heat(small, heatmaps.maps[i])))
+            for i in heatmaps.ranked
+        ]
+        overall = data_address(with_heat(explanation.photo, heatmaps.overall))
         return self._parts.result(explanation, listed, overall, maps, percent)
 
     def free_folder(self) -> Path:

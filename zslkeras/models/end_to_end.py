@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zslkeras.features.encoder import ImageEncoder
+from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.models.head import Head, Terms, descend
 
 

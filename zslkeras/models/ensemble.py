@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import serializable
 from zslkeras.models.head import Inputs
 from zslkeras.models.scorer import Scorer
 from zslkeras.models.setnet import SetNet
+from zslkeras.support.layers import serializable
 
 
 @serializable

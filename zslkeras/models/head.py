@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zslkeras.keras_support import FlatConfig
 from zslkeras.models.optimizer import FusedAdamW
+from zslkeras.support.layers import FlatConfig
 
 type Inputs = Mapping[str, tf.Tensor] | tf.Tensor
 Terms = dict[str, tf.Tensor]

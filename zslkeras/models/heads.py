@@ -7,9 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import FlatConfig, serializable
-from zslkeras.models.detector import Detector
+from zslkeras.gating.detector import Detector
 from zslkeras.models.scorer import Scorer
+from zslkeras.support.layers import FlatConfig, serializable
 
 NOVEL_BRANCH = "novel"
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import fixed_weight
 from zslkeras.models.scorer import Scorer
+from zslkeras.support.layers import fixed_weight
 
 
 def with_last(vectors: tf.Tensor, value: float) -> tf.Tensor:

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Head, Inputs, Terms, descend, pooled_features
+from zslkeras.support.layers import fixed_weight, serializable
 
 _MASKED = -1e4
 

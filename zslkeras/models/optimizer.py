@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from zslkeras.keras_support import serializable
+from zslkeras.support.layers import serializable
 
 
 @serializable

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, pooled_features, unit
 from zslkeras.models.hubs import HubCorrected, with_last
 from zslkeras.models.relevance import relevance
 from zslkeras.models.scorer import ClassNormaliser
 from zslkeras.models.statistics import ClassStatistics, Whitening
+from zslkeras.support.layers import fixed_weight, serializable
 
 
 @serializable

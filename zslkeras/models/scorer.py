@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import FlatConfig, fixed_weight, serializable
 from zslkeras.models.head import Head, Inputs, unit
+from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
 
 # A description counts for as much as this many photos when a few photos refine a class.
 _DESCRIPTION_WORTH = 5.0

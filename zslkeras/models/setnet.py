@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
 from zslkeras.models.hubs import HubCorrected, with_last
 from zslkeras.models.scorer import ClassNormaliser
+from zslkeras.support.layers import fixed_weight, serializable
 
 
 def diversity(attention: tf.Tensor) -> tf.Tensor:

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import FlatConfig, fixed_weight, serializable
 from zslkeras.models.head import unit
+from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
 
 # A class's error counts for up to half an image. Among few classes it is mostly what sets them apart.
 _ERROR_WORTH = 0.5

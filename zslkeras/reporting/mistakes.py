@@ -7,7 +7,7 @@ import numpy as np
 
 from zslkeras.data.task import Task
 from zslkeras.evaluation.summary import Outcome
-from zslkeras.reporting.pictures import data_address, open_photo
+from zslkeras.explain.photos import data_address, open_photo
 
 _EXAMPLES = 3
 _THUMBNAIL_SIDE = 160

@@ -4,9 +4,9 @@ import numpy as np
 
 from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
-from zslkeras.features.extraction import task_features
-from zslkeras.features.rows import FeatureRows
-from zslkeras.progress import Progress
+from zslkeras.extraction.extract import task_features
+from zslkeras.extraction.feature_rows import FeatureRows
+from zslkeras.support.progress import Progress
 
 
 def spread(items: np.ndarray, most: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.data.encoding import SCALED_RANGE, stored_encoding
+from zslkeras.data.tables.encoding import SCALED_RANGE, stored_encoding
 from zslkeras.data.task import ClassTable
 from zslkeras.models.head import unit
 

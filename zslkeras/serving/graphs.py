@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zslkeras.features.encoder import ImageEncoder
-from zslkeras.features.readouts import Features
+from zslkeras.encoders.encoder import ImageEncoder
+from zslkeras.encoders.readouts import Features
 
 type Graph = tf.types.experimental.ConcreteFunction
 

@@ -8,10 +8,10 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from zslkeras.errors import InputError, ZslError
 from zslkeras.network import ZeroShotNetwork
 from zslkeras.serving.class_vectors import value_names
 from zslkeras.serving.warmup import write_warmup
+from zslkeras.support.errors import InputError, ZslError
 
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 

@@ -2,15 +2,16 @@
 
 import tensorflow as tf
 
-from zslkeras.errors import InputError, unknown_choice
-from zslkeras.features.close_ups import over_whole_picture
-from zslkeras.features.encoder import Features, ImageEncoder, ReadyFeatures
+from zslkeras.encoders.close_ups import over_whole_picture
+from zslkeras.encoders.encoder import ImageEncoder, ReadyFeatures
+from zslkeras.encoders.readouts import Features
 from zslkeras.models.ensemble import attending
 from zslkeras.models.heads import NOVEL_BRANCH
 from zslkeras.models.setnet import SetNet
 from zslkeras.network import Outputs, ZeroShotNetwork
 from zslkeras.serving import class_vectors
 from zslkeras.serving.graphs import FILES, PIXELS, Graph, finite, image_graphs, traced
+from zslkeras.support.errors import InputError, unknown_choice
 
 _TOP = 5
 _PRECISIONS = ("float32", "bfloat16")

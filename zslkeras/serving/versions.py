@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from zslkeras.errors import InputError
+from zslkeras.support.errors import InputError
 
 _PARTIAL = ".partial-export-"
 _ABANDONED_AFTER_SECONDS = 3600

@@ -1,1 +1,1 @@
-"""Settings, and the protocol that chooses on held-out classes and then refits."""
+"""The protocol: choose on held-out classes, then refit."""

@@ -11,10 +11,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.errors import DivergedError
-from zslkeras.files import written_whole
 from zslkeras.models.head import Head
-from zslkeras.progress import Advance
+from zslkeras.support.errors import DivergedError
+from zslkeras.support.files import written_whole
+from zslkeras.support.progress import Advance
 
 Logs = dict[str, Any]
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.config.settings import Settings
 from zslkeras.evaluation import metrics
-from zslkeras.evaluation.calibration import Calibration, calibrate, choose_gate
 from zslkeras.evaluation.evidence import Evidence
-from zslkeras.training.fitting import FittedFold
+from zslkeras.gating.calibration import Calibration, calibrate, choose_gate
+from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import TrainingSet, renumbered
-from zslkeras.training.settings import Settings
 
 Chosen = dict[str, float]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zslkeras.config.settings import ValidationSettings
 from zslkeras.data.splits import hold_out_rows
 from zslkeras.data.task import Task
-from zslkeras.training.settings import ValidationSettings
 
 # Enough stand-ins for unseen classes to choose a bias on; more folds would only cost time.
 _ENOUGH_CLASSES = 60

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from zslkeras.config.settings import Settings
 from zslkeras.data.task import ClassTable
-from zslkeras.errors import DivergedError
 from zslkeras.network import ZeroShotNetwork
+from zslkeras.support.errors import DivergedError
 from zslkeras.training.choosing import Choice, choose
-from zslkeras.training.fitting import FittedFold, fit_fold
+from zslkeras.training.feature_source import FeatureSource
+from zslkeras.training.finetuning import end_to_end_steps
+from zslkeras.training.fold_fit import FittedFold, fit_fold
 from zslkeras.training.folds import Fold, TrainingSet, final_fold, validation_folds
-from zslkeras.training.settings import Settings
-from zslkeras.training.sources import FeatureSource
-from zslkeras.training.thawing import end_to_end_steps
 from zslkeras.training.trainer import Trainer
 
 

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from zslkeras.features.rows import Batch, FeatureRows
+from zslkeras.config.settings import Schedule, Settings
+from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.models.head import Head
 from zslkeras.models.setnet import SetNet
 from zslkeras.models.statistics import ClassStatistics
-from zslkeras.training.sections import Schedule
-from zslkeras.training.settings import Settings
 from zslkeras.training.trainer import Trainer
 
 _SAMPLE_ROWS = 512

@@ -11,13 +11,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.features.rows import FeatureRows
-from zslkeras.keras_support import prefetched
+from zslkeras.config.settings import Schedule
+from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models.head import Head
 from zslkeras.models.optimizer import FusedAdamW
-from zslkeras.progress import Forecast, Progress
+from zslkeras.support.layers import prefetched
+from zslkeras.support.progress import Forecast, Progress
 from zslkeras.training.callbacks import Checkpoint, EpochLog, ShowSteps, StopOnDivergence
-from zslkeras.training.sections import Schedule
 
 _WARM_UP_SHARE = 0.15
 

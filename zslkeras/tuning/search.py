@@ -18,13 +18,13 @@ from keras_tuner.engine.base_tuner import BaseTuner
 from keras_tuner.engine.trial import Trial, TrialStatus
 from tensorboard.plugins.hparams import api as hparams
 
-from zslkeras.errors import DivergedError
-from zslkeras.progress import Progress
-from zslkeras.training.configuration import changed
-from zslkeras.training.fitting import FittedFold
+from zslkeras.config.precedence import changed
+from zslkeras.config.settings import Settings
+from zslkeras.support.errors import DivergedError
+from zslkeras.support.progress import Progress
+from zslkeras.training.finetuning import has_twin
+from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.protocol import Protocol
-from zslkeras.training.settings import Settings
-from zslkeras.training.thawing import has_twin
 from zslkeras.tuning.space import Space, without_idle
 
 _FIGURES = ("zsl", "unseen", "seen", "h")

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from zslkeras.errors import InputError
-from zslkeras.training.configuration import changed, setting_fields
-from zslkeras.training.settings import Settings
+from zslkeras.config.precedence import changed, setting_fields
+from zslkeras.config.settings import Settings
+from zslkeras.support.errors import InputError
 
 Space = dict[str, list[Any]]
 """The values of each dotted setting; the first is the one that the search starts from."""

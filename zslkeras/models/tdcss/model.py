@@ -7,7 +7,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import fixed_weight, serializable
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
 from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.models.scorer import ClassNormaliser, Scorer
@@ -16,6 +15,7 @@ from zslkeras.models.tdcss.losses import cross_entropy, masked_mean, negative_en
 from zslkeras.models.tdcss.networks import Critic, Judge, Perceptron
 from zslkeras.models.tdcss.reduction import Discriminants, principal_axes
 from zslkeras.models.tdcss.roles import draw_roles
+from zslkeras.support.layers import fixed_weight, serializable
 
 Objectives = dict[str, dict[str, float]]
 """For each player, the weight of each loss in the sum that it descends."""

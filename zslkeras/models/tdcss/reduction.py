@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.keras_support import fixed_weight
 from zslkeras.models.head import unit
 from zslkeras.models.statistics import ClassStatistics
+from zslkeras.support.layers import fixed_weight
 
 
 def principal_axes(rows: np.ndarray, count: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Every setting, the recipes, and which wins. Nothing here imports TensorFlow."""

@@ -1,0 +1,94 @@
+"""The defaults that a recipe, a method or a backbone puts in place of those in `settings`."""
+
+from typing import Any
+
+Overrides = dict[str, Any]
+
+_PAPER_FEATURES: Overrides = {"crop": 0.875, "close_up": False, "depth": 0, "root": False}
+_PAPER_SGD: Overrides = {
+    "optimizer": "sgd",
+    "one_cycle": False,
+    "decay": 1e-4,
+    "batch_size": 16,
+    "most_steps": 0,
+}
+
+_SETNET_PAPER: Overrides = {
+    "method": "setnet",
+    "gate": "hard",
+    "backbone": "resnet101",
+    "finetune": True,
+    "features": _PAPER_FEATURES,
+    "setnet": {"cosine": False, "hidden": 1024, "dropout": 0.0, "hub": 0.0, "twin": True},
+    "thaw": {
+        **_PAPER_SGD,
+        "blocks": "all",
+        "head_first": False,
+        "rate": 5e-4,
+        "backbone_rate": 5e-4,
+        "epochs": 60,
+    },
+    "id3m": {**_PAPER_SGD, "own_backbones": True, "rate": 1e-4, "epochs": 50, "dropout": 0.0},
+}
+_SETNET_PAPER_ON: Overrides = {"sun": {"thaw": {"rate": 1e-3, "backbone_rate": 1e-3}}}
+
+_TDCSS_PAPER: Overrides = {
+    "backbone": "resnet101",
+    "gate": "none",
+    "features": _PAPER_FEATURES,
+    "tdcss": {
+        "rate": 2e-4,
+        "one_cycle": False,
+        "decay": 0.0,
+        "batch_size": 64,
+        "epochs": 1500,
+        "least_steps": 0,
+        "batches": 30,
+        "rounds": 3,
+        "targets": 1,
+        "components": 0,
+        "extractor_widths": (1800, 1800),
+        "factor_widths": (1024, 1024),
+        "classifier_hidden": (512, 512),
+        "reconstructor_hidden": (1800, 1800),
+        "converter_hidden": (1024, 1024),
+        "judge_hidden": (512,),
+        "dropout": 0.0,
+        "cosine": False,
+        "own_adversary": False,
+        "confusion_weight": 1.0,
+        "reconstruction_weight": 0.0,
+        "centre_weight": 1.0,
+        "edge_weight": 1.0,
+        "edge_reach": 0.0,
+        "stage_two_rate": 0.1,
+    },
+}
+_TDCSS_PAPER_ON: Overrides = {"cub": {"tdcss": {"targets": 2}}, "flo": {"tdcss": {"batch_size": 32}}}
+
+_BEST: Overrides = {"backbone": "dinov2-base", "validation": {"folds": 4}}
+
+_FROM_SCRATCH: Overrides = {
+    "thaw": {
+        "blocks": "all",
+        "head_first": False,
+        "rate": 4e-3,
+        "backbone_rate": 4e-3,
+        "epochs": 8,
+        "zoom": 0.9,
+    },
+}
+
+
+def recipe_defaults(recipe: str, method: str | None, dataset: str) -> list[Overrides]:
+    """`method` is None unless the user chose one."""
+    quick_start = [{"backbone": "tiny"}] if dataset == "shapes" else []
+    if recipe == "paper" and method == "tdcss":
+        return [_TDCSS_PAPER, _TDCSS_PAPER_ON.get(dataset, {}), *quick_start]
+    if recipe == "paper":
+        return [_SETNET_PAPER, _SETNET_PAPER_ON.get(dataset, {}), *quick_start]
+    return [_BEST, *quick_start] if recipe == "best" else quick_start
+
+
+def backbone_defaults(backbone: str) -> list[Overrides]:
+    return [_FROM_SCRATCH] if backbone == "tiny" else []

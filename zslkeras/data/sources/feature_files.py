@@ -1,0 +1,135 @@
+"""Feature vectors in a file: read those made elsewhere, and write a task's own."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslkeras.data.names import match_name
+from zslkeras.data.sources.labelled import IS_TEST, LabelledRows
+from zslkeras.data.sources.matfiles import cell_texts, read_mat
+from zslkeras.data.task import Task
+from zslkeras.data.writing import replacing
+from zslkeras.support.errors import InputError
+
+_REQUIRED = ("features", "labels")
+_OPTIONAL = ("class_names", "split", "groups", "validation_classes")
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None:
+    """Write `features`, a vector for each row of the task, with its labels and split, for `--features`."""
+    rows = np.union1d(task.train, task.test)
+    names = np.array(task.classes.names)
+    arrays: dict[str, Any] = {
+        "features": features if len(rows) == len(features) else features[rows],
+        "labels": names[task.labels[rows]],
+        "split": np.where(np.isin(rows, task.test), "test", "train"),
+    }
+    if task.groups is not None:
+        arrays["groups"] = task.groups[rows]
+    if task.validation_classes is not None:
+        arrays["validation_classes"] = names[task.validation_classes]
+    if task.images and isinstance(task.images[0], Path):
+        arrays["paths"] = np.array([str(task.images[row]) for row in rows])
+    with replacing(Path(path)) as file:
+        np.savez(file, **arrays)
+
+
+def feature_rows(path: Path, table_names: Sequence[str]) -> LabelledRows:
+    if not path.is_file():
+        raise InputError(f"{path} is not found. --features takes an .npz or .mat file.")
+    is_mat = path.suffix.lower() == ".mat"
+    arrays = read_mat(path, _REQUIRED, _OPTIONAL) if is_mat else _read_npz(path)
+    count = arrays["labels"].size
+    for name in ("split", "groups"):
+        if name in arrays and arrays[name].size != count:
+            raise InputError(
+                f"{path}: {name!r} has {arrays[name].size:,} entries, but 'labels' has {count:,}."
+            )
+
+    rows = LabelledRows(str(path), path.stem, [], features=_features(path, arrays["features"], count, is_mat))
+    rows.class_names = _class_names(rows, arrays, table_names, first=int(is_mat))
+    if "groups" in arrays:
+        rows.groups = cell_texts(arrays["groups"])
+    if "validation_classes" in arrays:
+        rows.validation_classes = cell_texts(arrays["validation_classes"])
+    if "split" in arrays:
+        words = [match_name(word) for word in cell_texts(arrays["split"])]
+        if wrong := set(words) - IS_TEST.keys():
+            raise InputError(f"{path}: 'split' holds {min(wrong)!r}. Write train or test for every row.")
+        rows.is_test = np.array([IS_TEST[word] for word in words])
+    return rows
+
+
+def _read_npz(path: Path) -> Arrays:
+    if not zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path} is no .npz or .mat file. Write one with np.savez(file, features=..., labels=...)."
+        )
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            if missing := [name for name in _REQUIRED if name not in archive]:
+                raise InputError(f"{path} has no array {missing[0]!r}. It holds: {', '.join(archive)}.")
+            return {name: archive[name] for name in (*_REQUIRED, *_OPTIONAL) if name in archive}
+    except InputError:
+        raise
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} cannot be read ({error}). Save names as np.array(names, dtype=str)."
+        ) from error
+
+
+def _features(path: Path, features: NDArray[Any], count: int, is_mat: bool) -> NDArray[np.floating[Any]]:
+    if (
+        features.ndim != 2
+        or features.dtype.kind not in "fiub"
+        or count not in features.shape
+        or not features.size
+    ):
+        raise InputError(
+            f"{path}: 'features' must be numbers, a row for each of the {count:,} labels. "
+            f"Received: {features.dtype} of shape {features.shape}."
+        )
+    # MATLAB files keep a vector in each column.
+    if features.shape[1] == count and (is_mat or len(features) != count):
+        features = features.T
+    features = np.ascontiguousarray(features, np.float16 if features.dtype == np.float16 else np.float32)
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        raise InputError(
+            f"{path}: vector {finite.argmin()} (from 0) holds NaN or infinity. Remove or remake it."
+        )
+    return features
+
+
+def _class_names(rows: LabelledRows, arrays: Arrays, table_names: Sequence[str], first: int) -> list[str]:
+    labels = arrays["labels"].ravel()
+    if labels.dtype.kind not in "fiu":
+        return cell_texts(labels)
+    if (labels != np.rint(labels)).any():
+        raise InputError(f"{rows.origin}: 'labels' must be class names or whole numbers.")
+    numbers = labels.astype(np.int64)
+    if "class_names" in arrays:
+        names, where = cell_texts(arrays["class_names"]), "'class_names'"
+    elif set(map(str, np.unique(numbers))) <= set(table_names):
+        return list(map(str, numbers))
+    else:
+        names, where = list(table_names), "the rows of the class table"
+        if numbers.min() > first and not first:
+            raise InputError(
+                f"{rows.origin}: 'labels' start at {numbers.min()}, so they could count from 0 or from 1. "
+                "Store names as labels, or add 'class_names', which they index from 0."
+            )
+        rows.notes.append(
+            f"The labels in {rows.origin} are numbers: {first} is taken as the table's first class."
+        )
+    if numbers.min() < first or numbers.max() >= len(names) + first:
+        raise InputError(
+            f"{rows.origin}: 'labels' run from {numbers.min()} to {numbers.max()}, "
+            f"but {where} are numbered {first} to {len(names) + first - 1}."
+        )
+    return [names[number - first] for number in numbers]

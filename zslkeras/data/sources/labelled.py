@@ -1,0 +1,82 @@
+"""Labelled rows from the user, before they meet the class table."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslkeras.data.names import counted, lines_of, match_name
+from zslkeras.data.task import Indices
+from zslkeras.support.errors import InputError, suggestion
+
+IS_TEST = {
+    **dict.fromkeys(("train", "training", "trainval", "val", "valid", "validation"), False),
+    **dict.fromkeys(("test", "testing", "test seen", "test unseen"), True),
+}
+"""The words for a split. Validation rows join training, from which zslkeras draws its own."""
+_MOST_SUGGESTIONS = 10
+
+
+@dataclass
+class LabelledRows:
+    origin: str
+    name: str
+    class_names: Sequence[str]
+    """For each row, its class as the user wrote it."""
+    images: Sequence[Path] | None = None
+    features: NDArray[np.floating[Any]] | None = None
+    groups: Sequence[object] | None = None
+    """For each row, a value that its group shares, or "" for none."""
+    is_test: NDArray[np.bool_] | None = None
+    validation_classes: Sequence[str] | None = None
+    places: dict[str, str] = field(default_factory=dict)
+    """Where a class name first appears, for messages."""
+    notes: list[str] = field(default_factory=list)
+
+
+def class_indices(
+    written: Sequence[str],
+    names: Sequence[str],
+    origin: object,
+    table: object,
+    places: dict[str, str] | None = None,
+) -> Indices:
+    """Look each written name up in a table's `names`, and refuse together those that are not there."""
+    index_of = name_index(names)
+    found = {name: _look_up(name, index_of) for name in dict.fromkeys(written)}
+    if missing := [name for name, index in found.items() if index is None]:
+        used = set(found.values())
+        unused = [name for index, name in enumerate(names) if index not in used]
+        problems = [
+            f"{name!r}{(places or {}).get(name, '')}."
+            + (suggestion(name, unused) or suggestion(name, names) if rank < _MOST_SUGGESTIONS else "")
+            for rank, name in enumerate(missing)
+        ]
+        raise InputError(
+            f"{origin} has {counted(len(missing), 'class')} with no row in {table}. "
+            f"Correct the spelling, or add a row for each:{lines_of(problems, _MOST_SUGGESTIONS)}"
+        )
+    return np.array([found[name] for name in written], np.int64)
+
+
+def name_index(names: Iterable[str]) -> dict[str, int]:
+    """Index names by their matching form, and by that form without a leading number where it is unique."""
+    names = list(names)
+    bare: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        bare.setdefault(_unnumbered(name), []).append(index)
+    unique = {key: indices[0] for key, indices in bare.items() if len(indices) == 1}
+    return unique | {match_name(name): index for index, name in enumerate(names)}
+
+
+def _look_up(name: str, index_of: dict[str, int]) -> int | None:
+    return index_of.get(match_name(name), index_of.get(_unnumbered(name)))
+
+
+def _unnumbered(name: str) -> str:
+    """Folders are often numbered to keep their order, as in `001.Black_footed_Albatross`."""
+    return match_name(re.sub(r"^\d+\.\s*(?=\D)", "", name))

@@ -1,0 +1,1 @@
+"""From a file, or rows in memory, to class vectors."""

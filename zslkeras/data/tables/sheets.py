@@ -1,0 +1,223 @@
+"""Find the header and the rows in a CSV, TSV or workbook, as people save them."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby, islice
+from pathlib import Path
+from statistics import median_low
+
+from zslkeras.data.limits import MAX_TABLE_BYTES, check_class_count, check_value_count, too_large
+from zslkeras.data.names import match_name
+from zslkeras.data.tables.cells import decimal_marks
+from zslkeras.data.tables.workbooks import WORKBOOK_SUFFIXES, workbook_sheets
+from zslkeras.support.errors import InputError
+
+# Commas come last: a file that another separator fits as well has them as decimal marks.
+_SEPARATORS = "\t;|,"
+_HEAD = 60
+"""The header is looked for in this many rows."""
+
+Record = tuple[int, list[str]]
+"""A row's number, as a spreadsheet shows it, and its cells."""
+
+# An embedding in one cell is longer than the csv module allows by default.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
+
+
+@dataclass
+class Sheet:
+    origin: str
+    header: list[str]
+    row_numbers: list[int]
+    columns: list[Sequence[str]]
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def find(self, titles: Sequence[str]) -> int | None:
+        """The column that has the earliest of these titles."""
+        return next((self.positions[title] for title in titles if title in self.positions), None)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {match_name(title): index for index, title in enumerate(self.header) if title}
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """How to read 1.234 and 1,234, if the other cells tell."""
+        marks = decimal_marks(self.columns)
+        return marks.pop() if len(marks) == 1 else None
+
+    def error(self, row: int, column: int, problem: str) -> InputError:
+        return InputError(
+            f"{self.origin}, row {self.row_numbers[row]}, column {self.header[column]!r}: {problem}"
+        )
+
+
+def read_sheet(path: Path, key_titles: Collection[str], *, of_classes: bool) -> Sheet:
+    """Read a table whose header probably has one of `key_titles`. A table `of_classes` has limits."""
+    if not path.is_file():
+        raise InputError(
+            f"{path} is {'a folder, not a table' if path.is_dir() else 'not found'}. Check the path."
+        )
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise too_large(path)
+    read = _read_workbook if path.suffix.lower() in WORKBOOK_SUFFIXES else _read_delimited
+    sheet = read(path, key_titles, of_classes)
+    if not sheet.row_numbers:
+        raise InputError(f"{path} has a header but no rows.")
+    return sheet
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """Return a file's text, and the encoding it was in."""
+    import charset_normalizer
+
+    try:
+        contents = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    # Names and numbers are not prose: no reading is dropped for looking odd, and valid UTF-8 wins.
+    matches = charset_normalizer.from_bytes(
+        contents,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        threshold=100,
+        preemptive_behaviour=False,
+    )
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if best is None or "\0" in str(best):
+        raise InputError(f"{path} is not text in a known encoding. Save it as CSV UTF-8 or as .xlsx.")
+    return str(best), best.encoding
+
+
+def _read_workbook(path: Path, key_titles: Collection[str], of_classes: bool) -> Sheet:
+    candidates = []
+    for name, rows in workbook_sheets(path):
+        if records := list(_filled(enumerate(rows, 1))):
+            candidates.append((_fitness(records[:_HEAD], key_titles), name, records))
+    if not candidates:
+        raise InputError(f"{path} is empty.")
+    titled = [candidate for candidate in candidates if candidate[0][0]]
+    _, name, records = titled[0] if titled else max(candidates, key=lambda candidate: candidate[0])
+    start = _header_index(path, records[:_HEAD], key_titles)
+    sheet = _sheet(path, records[start][1], iter(records[start + 1 :]), "", of_classes)
+    if len(candidates) > 1:
+        sheet.notes.append(f"Read the sheet {name!r} of {path.name}, and no other.")
+    return sheet
+
+
+def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -> Sheet:
+    text, encoding = read_text(path)
+    # str.splitlines would also break at characters that are no line ends to a spreadsheet.
+    lines = [f"{line}\n" for line in (re.sub("\r\n?", "\n", text) if "\r" in text else text).split("\n")]
+    # Excel's hint is not needed, and would pass for a header.
+    if re.fullmatch(r'"?sep=."?\s*', lines[0]):
+        lines[0] = "\n"
+    heads = {mark: list(islice(_records(path, lines, mark, strict=False), _HEAD)) for mark in _SEPARATORS}
+    separator = max(heads, key=lambda mark: _fitness(heads[mark], key_titles))
+    start = _header_index(path, heads[separator], key_titles)
+    if of_classes:
+        check_class_count(path, _count_records(lines, separator) - start - 1)
+    records = islice(_records(path, lines, separator, strict=True), start + 1, None)
+    sheet = _sheet(path, heads[separator][start][1], records, separator, of_classes)
+    if not encoding.startswith("utf") and not text.isascii():
+        sheet.notes.append(
+            f"{path.name} is not UTF-8, and was read as Windows-1252. Check its accented letters."
+        )
+    return sheet
+
+
+def _records(path: Path, lines: list[str], separator: str, *, strict: bool) -> Iterator[Record]:
+    ended = False
+
+    def source() -> Iterator[str]:
+        nonlocal ended
+        yield from lines
+        ended = True
+
+    for number, cells in _filled(
+        enumerate(csv.reader(source(), delimiter=separator, skipinitialspace=True), 1)
+    ):
+        # The reader asks for a line past the last only from inside a quoted cell.
+        if ended and strict:
+            raise InputError(
+                f'{path}, row {number}: a quote (") is opened and never closed. Close or remove it.'
+            )
+        yield number, cells
+
+
+def _filled(records: Iterator[Record]) -> Iterator[Record]:
+    """Trim the cells, and skip empty rows."""
+    for number, cells in records:
+        cells = list(map(str.strip, cells))
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _count_records(lines: list[str], separator: str) -> int:
+    """Count rows without splitting them, so that a table with too many is refused at once."""
+    count, quoted = 0, False
+    for line in lines:
+        quoted ^= line.count('"') % 2 == 1
+        count += not quoted and bool(line.lstrip(f'{separator}" \t\n'))
+    return count
+
+
+def _has_key(cells: list[str], key_titles: Collection[str]) -> bool:
+    return len(cells) > 1 and any(match_name(cell[:40]) in key_titles for cell in cells[:_HEAD] + cells[-1:])
+
+
+def _fitness(head: list[Record], key_titles: Collection[str]) -> tuple[bool, int]:
+    """Whether a known title shows, and the longest run of rows with several cells."""
+    runs = groupby(len(cells) > 1 for _, cells in head)
+    longest = max((sum(run) for _, run in runs), default=0)
+    return any(_has_key(cells, key_titles) for _, cells in head), longest
+
+
+def _header_index(path: Path, head: list[Record], key_titles: Collection[str]) -> int:
+    """Titles and remarks above the header are narrower than the rows below it."""
+    wide = {index: cells for index, (_, cells) in enumerate(head) if len(cells) > 1}
+    if not wide:
+        raise InputError(
+            f"{path} {'has only one column' if head else 'is empty'}. It needs a header and "
+            "two or more columns, separated by commas, semicolons or tabs."
+        )
+    filled = {index: sum(map(bool, cells)) for index, cells in wide.items()}
+    usual = median_low(filled.values())
+    titled = [index for index in wide if 2 * filled[index] > usual and _has_key(wide[index], key_titles)]
+    # The column of names may have no title.
+    full = (index for index in wide if filled[index] + (not wide[index][0]) >= usual)
+    return max(titled, key=filled.__getitem__) if titled else next(full)
+
+
+def _sheet(
+    path: Path, header: list[str], records: Iterator[Record], separator: str, of_classes: bool
+) -> Sheet:
+    if of_classes:
+        check_value_count(path, sum(map(bool, header)) - 1)
+    header = [" ".join(title.split()) for title in header]
+    numbers, rows = [], []
+    for number, cells in records:
+        if cells == header:
+            continue
+        if len(cells) > len(header):
+            remedy = f"Put a cell that holds {separator!r} in quotes, or give" if separator else "Give"
+            raise InputError(
+                f"{path}, row {number}: {len(cells)} cells, but the header names {len(header)}. "
+                f"{remedy} every column a name."
+            )
+        numbers.append(number)
+        rows.append(cells + [""] * (len(header) - len(cells)))
+    if of_classes:
+        check_class_count(path, len(rows))
+    first_with: dict[str, int] = {}
+    for index, title in enumerate(header):
+        if title and (first := first_with.setdefault(match_name(title), index)) != index:
+            raise InputError(
+                f"{path}: columns {first + 1} and {index + 1} are both named {title!r}. Rename one."
+            )
+    return Sheet(str(path), header, numbers, list(zip(*rows, strict=True)), separator)

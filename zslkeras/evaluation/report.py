@@ -1,0 +1,79 @@
+"""The parts of report.json that are not metrics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from zslkeras.data import Task
+from zslkeras.gating.calibration import FALLBACK_UNSEEN_SHARE
+
+Report = dict[str, Any]
+
+# Of the way from guessing to perfection.
+_NEAR_CHANCE = 0.1
+
+
+def dataset_facts(task: Task, seen: np.ndarray) -> Report:
+    test_classes = np.unique(task.labels[task.test])
+    return {
+        "name": task.name,
+        "split": task.split,
+        "semantics": task.semantics,
+        "seen_classes": int(seen.sum()),
+        "unseen_classes": int((~seen).sum()),
+        "unseen_classes_tested": int((~seen[test_classes]).sum()),
+        "training_images": len(task.train),
+        "test_images": len(task.test),
+    }
+
+
+def warnings_for(report: Report) -> list[str]:
+    validation, found = report["validation"], []
+    zsl, classes = report["test"]["zsl"], report["dataset"]["unseen_classes"]
+    if zsl is None or classes < 2:
+        zsl, classes = validation["zsl"], validation["classes_held_out"]
+    chance = 100 / classes
+    if zsl < chance + _NEAR_CHANCE * (100 - chance):
+        found.append(
+            f"Accuracy on unseen classes is near chance ({zsl:.0f}%, where guessing gives {chance:.0f}%). Check "
+            "that each row of the table describes its own class, in terms that show in the pictures. More seen "
+            "classes help most."
+        )
+    if validation["classes_held_out"] < 2:
+        found.append("With 3 seen classes only one can be held out, so the validation ZSL says nothing.")
+    if validation["seen"] is None and report["gate"] != "none":
+        found.append(
+            "No seen image could be held out, so the bias is a fallback: it sends "
+            f"{FALLBACK_UNSEEN_SHARE:.0%} of the held-out classes' images to unseen classes."
+        )
+    return found
+
+
+def over_seeds(reports: Sequence[Report]) -> Report:
+    """The mean and the sample standard deviation of each headline figure, and the runs behind them."""
+    runs = [
+        {
+            "seed": report["seed"],
+            "validation": {name: report["validation"][name] for name in ("zsl", "unseen", "seen", "h")},
+            "test": report["test"],
+            "detection": {
+                "auroc": report["detection"]["auroc"],
+                "hard_gate_fnr": report["detection"]["hard_gate_fnr"],
+                **{f"{name}_auroc": report["detection"][name]["auroc"] for name in ("id3m", "max_softmax")},
+            },
+        }
+        for report in reports
+    ]
+
+    def statistic(function: Any) -> Report:
+        def of(values: list[float | None]) -> float | None:
+            return None if None in values else float(function(values))
+
+        parts = ("validation", "test", "detection")
+        return {
+            part: {name: of([run[part][name] for run in runs]) for name in runs[0][part]} for part in parts
+        }
+
+    deviation = statistic(lambda values: np.std(values, ddof=1))
+    return {"count": len(runs), "mean": statistic(np.mean), "deviation": deviation, "runs": runs}

@@ -1,0 +1,1 @@
+"""Why one image got its name."""

@@ -1,0 +1,77 @@
+"""Where in a picture a model looks: SetNet's attention or, for other methods, input saliency."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import scipy.ndimage
+import tensorflow as tf
+
+from zslkeras.classifier import Classifier
+from zslkeras.encoders.close_ups import over_whole_picture
+from zslkeras.models import SetNet
+from zslkeras.models.ensemble import attending
+from zslkeras.models.heads import NOVEL_BRANCH
+
+_SALIENCY_CELLS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Heatmaps:
+    kind: Literal["attention", "saliency"]
+    maps: np.ndarray
+    """`[maps, rows, columns]` over the picture as the encoder takes it. Each sums to 1."""
+    shares: np.ndarray
+    """Each map's part in what all add to the class's score. A map that speaks against the class has none."""
+
+    @property
+    def overall(self) -> np.ndarray:
+        return np.tensordot(self.shares, self.maps, 1)
+
+    @property
+    def ranked(self) -> list[int]:
+        """The maps to show one by one, the largest share first. A single map is the overall one."""
+        return np.argsort(-self.shares, kind="stable").tolist() if len(self.maps) > 1 else []
+
+    @property
+    def caption(self) -> str:
+        return (
+            "Attention, each map by its share" if self.kind == "attention" else "Pixels that sway the score"
+        )
+
+
+def heatmaps_of(
+    classifier: Classifier, pixels: tf.Tensor, features: Mapping[str, Any], winner: int
+) -> Heatmaps:
+    """For one image, given as batches of one."""
+    heads, vector = classifier.network.heads, classifier.classes.vectors[winner]
+    scorer, own = heads.scorer, features
+    if heads.novel_scorer and heads(features)["clearance"][0] < 0:
+        scorer, own = heads.novel_scorer, {"map": features[f"{NOVEL_BRANCH}_map"]}
+    setnet = attending(scorer)
+    return attention(setnet, own, vector) if setnet else _saliency(classifier, pixels, winner)
+
+
+def attention(setnet: SetNet, features: Mapping[str, Any], vector: np.ndarray) -> Heatmaps:
+    """The maps on a batch of one image's features, weighed for the class with this `vector`."""
+    feature_map = tf.cast(features["map"], "float32")
+    maps = setnet.attention(feature_map)
+    attended = (maps @ feature_map)[0].numpy() - setnet.centres.numpy()[0]
+    # The score is linear in each map's attended features, up to a factor that all maps share.
+    wanted = setnet.project.kernel.numpy() @ setnet.normaliser(vector[None])[0].numpy()
+    added = (attended * wanted.reshape(-1, setnet.feature_width)[: setnet.maps]).sum(axis=1).clip(1e-12)
+    return Heatmaps("attention", over_whole_picture(maps, features)[0].numpy(), added / added.sum())
+
+
+def _saliency(classifier: Classifier, pixels: tf.Tensor, winner: int) -> Heatmaps:
+    """To first order, how far the winner's score would move if a pixel faded to the median colour."""
+    network, pixels = classifier.network, tf.cast(pixels, "float32")
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(pixels)
+        score = network.classify(network.encoder(pixels))["scores"][0, winner]
+    slopes, colours = tape.gradient(score, pixels)[0].numpy(), pixels[0].numpy()
+    effects = np.abs((slopes * (colours - np.median(colours, axis=(0, 1)))).sum(axis=2))
+    step = max(len(effects) // _SALIENCY_CELLS, 1)
+    cells = scipy.ndimage.gaussian_filter(effects, step)[step // 2 :: step, step // 2 :: step] + 1e-20
+    return Heatmaps("saliency", cells[None] / cells.sum(), np.ones(1))

@@ -1,0 +1,1 @@
+"""Running an encoder over many files: runtimes, batches and the cache."""

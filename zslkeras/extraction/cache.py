@@ -1,0 +1,140 @@
+"""The feature cache: for each way of computing features, an append-only store keyed by image content.
+
+A store is a folder with one raw file for each kind of feature, and an index with one record for each row.
+A row counts once its record is written, and only while its checksum matches, so a killed writer or a
+damaged file costs just the rows concerned. Only writers take the lock.
+"""
+
+import hashlib
+import json
+import math
+import shutil
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from zslkeras.support.errors import ZslError
+from zslkeras.support.files import cache_folder
+
+_RECORD = np.dtype([("digest", "V16"), ("checksum", "<u4")])
+
+Layout = Mapping[str, tuple[tuple[int, ...], str]]
+"""For each kind of feature, one row's shape and dtype."""
+
+
+class FeatureStore:
+    def __init__(self, recipe: Mapping[str, Any], layout: Layout) -> None:
+        """`recipe` names everything, the image apart, that changes a feature."""
+        self.layout = dict(sorted(layout.items()))
+        self._description = json.dumps({**recipe, "layout": self.layout}, sort_keys=True, indent=1)
+        key = hashlib.sha256(self._description.encode()).hexdigest()[:20]
+        self.folder = cache_folder() / "features" / key
+
+    def find(self, digests: Sequence[bytes]) -> np.ndarray:
+        """Each image's row in `arrays()`, or -1 if it is absent or damaged."""
+        records, arrays = self._records(), self.arrays()
+        stored = min(len(array) for array in arrays.values())
+        row_of = {digest: row for row, digest in enumerate(records["digest"][:stored].tolist())}
+        rows = np.array([row_of.get(digest, -1) for digest in digests], dtype=np.int64)
+        for i, row in enumerate(rows):
+            if row >= 0 and _checksum(array[row] for array in arrays.values()) != records["checksum"][row]:
+                rows[i] = -1
+        return rows
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Everything stored, memory-mapped."""
+        arrays = {}
+        for name, (shape, dtype) in self.layout.items():
+            rows = _size(self.folder / name) // self._row_bytes(name)
+            mapped = np.memmap(self.folder / name, dtype, "r", shape=(rows, *shape)) if rows else None
+            arrays[name] = np.empty((0, *shape), dtype) if mapped is None else np.asarray(mapped)
+        return arrays
+
+    def prepare(self, rows: int) -> None:
+        """Fail now, not after the work, if that many more rows cannot be written."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / "recipe.json").write_text(self._description)
+        except OSError as error:
+            raise self.unwritable(error.strerror) from error
+        needed = rows * sum(map(self._row_bytes, self.layout))
+        if needed > (free := shutil.disk_usage(self.folder).free):
+            raise self.unwritable(f"{needed / 1e9:.2f} GB are needed and {free / 1e9:.2f} GB are free")
+
+    def append(self, digests: Sequence[bytes], features: Mapping[str, np.ndarray]) -> None:
+        arrays = {name: np.ascontiguousarray(features[name], self.layout[name][1]) for name in self.layout}
+        checksums = [_checksum(row) for row in zip(*arrays.values(), strict=True)]
+        records = np.array(list(zip(digests, checksums, strict=True)), _RECORD)
+        try:
+            with FileLock(self.folder / "lock"):
+                start = _size(self.folder / "index") // _RECORD.itemsize
+                for name, array in [*arrays.items(), ("index", records)]:
+                    (self.folder / name).touch()
+                    with (self.folder / name).open("r+b") as file:
+                        file.seek(start * (array.nbytes // len(array)))
+                        file.write(array.tobytes())
+        except OSError as error:
+            raise self.unwritable(error.strerror) from error
+
+    def _records(self) -> np.ndarray:
+        count = _size(self.folder / "index") // _RECORD.itemsize
+        return np.fromfile(self.folder / "index", _RECORD, count) if count else np.empty(0, _RECORD)
+
+    def _row_bytes(self, name: str) -> int:
+        shape, dtype = self.layout[name]
+        return math.prod(shape) * np.dtype(dtype).itemsize
+
+    def unwritable(self, reason: str | None) -> ZslError:
+        return ZslError(
+            f"Cannot write to the feature cache {self.folder}: {reason}. Free some space with "
+            "`zslkeras cache clear`, or point ZSLKERAS_CACHE at another folder. Finished features are kept."
+        )
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
+
+
+def _checksum(arrays: Iterable[np.ndarray]) -> int:
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(array.data, checksum)
+    return checksum
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    description: str
+    images: int | None
+    bytes: int
+
+
+def cache_entries() -> list[CacheEntry]:
+    entries = []
+    for recipe_file in sorted(cache_folder().glob("features/*/recipe.json")):
+        try:
+            recipe = json.loads(recipe_file.read_text())
+            description = f"{recipe['backbone']} at {recipe['size']} pixels, {recipe['precision']}"
+        except ValueError, KeyError:
+            description = "a damaged store"
+        images = _size(recipe_file.with_name("index")) // _RECORD.itemsize
+        entries.append(CacheEntry(description, images, sum(map(_size, recipe_file.parent.iterdir()))))
+    if backbone_bytes := sum(map(_size, cache_folder().glob("backbones/zslkeras-*"))):
+        entries.append(CacheEntry("converted backbones", None, backbone_bytes))
+    return entries
+
+
+def clear_cache() -> int:
+    """Delete cached features and converted backbones, and nothing else there. Returns the bytes freed."""
+    freed = sum(entry.bytes for entry in cache_entries())
+    ours = [recipe.parent for recipe in cache_folder().glob("features/*/recipe.json")]
+    for folder in ours:
+        shutil.rmtree(folder)
+    for file in cache_folder().glob("backbones/zslkeras-*"):
+        file.unlink()
+    return freed

@@ -1,0 +1,204 @@
+"""Image files through a backbone: read and decoded in parallel, and cached so that it happens once."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.data.images import check_images, content_digests, read_encoded
+from zslkeras.data.task import Image, Task
+from zslkeras.encoders import decoding
+from zslkeras.encoders.encoder import Encoder, ImageEncoder, ReadyFeatures
+from zslkeras.extraction.cache import FeatureStore
+from zslkeras.extraction.feature_rows import Batch, FeatureRows
+from zslkeras.extraction.runtimes import Runtime, build_runtime, resolve_precision, usable_cores
+from zslkeras.support.errors import InputError
+from zslkeras.support.layers import prefetched
+from zslkeras.support.progress import Forecast, Progress
+
+Decode = Callable[[tf.Tensor], tf.Tensor]
+
+WIDE_VIEW = -1
+"""The view that keeps the margin a centre crop cuts off, for random crops to be taken from."""
+_ZOOM = 0.85
+# Up to this many images, building a pipeline and tracing a graph take longer than they save.
+_FEW_IMAGES = 24
+
+
+def stream(
+    images: Sequence[Image], decode: Decode, runtime: Runtime, problems: dict[int, str]
+) -> Iterator[tuple[np.ndarray, Batch]]:
+    """Yield (indices, features) in order. Unreadable images are left out, and explained in `problems`."""
+
+    def read(index: int) -> bytes:
+        try:
+            return read_encoded(images[index])
+        except InputError as error:
+            problems[int(index)] = str(error)
+            return b""
+
+    def load(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return index, decode(tf.ensure_shape(tf.numpy_function(read, [index], tf.string), ()))
+
+    decoded = tf.data.Dataset.range(len(images)).map(load, num_parallel_calls=usable_cores()).ignore_errors()
+    running: deque[tuple[np.ndarray, Future[Batch]]] = deque()
+    expected = 0
+    with ThreadPoolExecutor(runtime.workers) as pool:
+        for indices, pixels in prefetched(decoded.batch(runtime.batch_size)).as_numpy_iterator():
+            _blame(images, np.setdiff1d(np.arange(expected, indices[-1]), indices), problems)
+            expected = indices[-1] + 1
+            running.append((indices, pool.submit(runtime.run, pixels)))
+            if len(running) > 2 * runtime.workers:
+                first, result = running.popleft()
+                yield first, result.result()
+        yield from ((indices, result.result()) for indices, result in running)
+    _blame(images, range(expected, len(images)), problems)
+
+
+def _blame(images: Sequence[Image], undecoded: Iterable[int], problems: dict[int, str]) -> None:
+    for index in map(int, undecoded):
+        name = images[index] if isinstance(images[index], Path) else f"Image {index + 1}"
+        problems.setdefault(index, f"{name!s}: damaged or cut short.")
+
+
+def live_features(
+    encoder: ImageEncoder, images: Sequence[Image], precision: str, problems: dict[int, str]
+) -> Iterator[tuple[np.ndarray, Batch]]:
+    """As `stream`, for prediction: nothing is cached."""
+    if precision != "float32" or len(images) > _FEW_IMAGES:
+        yield from stream(
+            images, encoder.decode, build_runtime(encoder, resolve_precision(precision, encoder)), problems
+        )
+        return
+    for index, image in enumerate(images):
+        try:
+            pixels = encoder.decode(tf.constant(read_encoded(image)))
+        except InputError as error:
+            problems[index] = str(error)
+        except tf.errors.InvalidArgumentError:
+            _blame(images, [index], problems)
+        else:
+            yield np.array([index]), encoder(pixels[None])
+
+
+def extract(
+    encoder: ImageEncoder,
+    images: Sequence[Image],
+    precision: str,
+    progress: Progress,
+    stop: int | None = None,
+    view: int = 0,
+) -> FeatureRows:
+    """The features of `images` or, given `stop`, the "input" of that block. Only new images are decoded."""
+    size = round(encoder.size / encoder.crop) if view == WIDE_VIEW else encoder.size
+    if stop == 0:
+        precision, layout = "pixels", {"input": ((size, size, 3), "uint8")}
+    else:
+        precision = resolve_precision(precision, encoder)
+        layout = {name: (shape, "float16") for name, shape in encoder.output_shapes(stop).items()}
+    store = FeatureStore({**encoder.identity(stop), "precision": precision, "view": view}, layout)
+
+    digests = content_digests(images)
+    rows = store.find(digests)
+    missing = {digests[i]: images[i] for i in np.flatnonzero(rows < 0).tolist()}
+    if missing:
+        store.prepare(len(missing))
+        check_images(missing.values())
+        runtime = (
+            Runtime(lambda pixels: {"input": pixels}, 64, 1)
+            if stop == 0
+            else build_runtime(encoder, precision, stop)
+        )
+        _fill(store, missing, _view_decoder(encoder, view, size), runtime, progress)
+        rows = store.find(digests)
+        if (rows < 0).any():
+            raise store.unwritable("what was just written has gone")
+    return FeatureRows.of(store.arrays(), rows)
+
+
+def subject_boxes(encoder: ImageEncoder, images: Sequence[Image]) -> np.ndarray:
+    """Where a glance finds each subject. Unreadable images are left out, for `extract` to name all at once."""
+    store = FeatureStore({**encoder.identity(), "view": "glance"}, {"box": ((2, 2), "float16")})
+    digests = content_digests(images)
+    missing = np.flatnonzero(store.find(digests) < 0)
+    if len(missing):
+        store.prepare(len(missing))
+        decode = partial(
+            decoding.decode, size=encoder.glance_side, interpolation=encoder.interpolation, crop=encoder.crop
+        )
+        runtime = Runtime(lambda pixels: {"box": encoder.find_subject(pixels).numpy()}, 12, 2)
+        for indices, boxes in stream([images[i] for i in missing.tolist()], decode, runtime, {}):
+            store.append([digests[i] for i in missing[indices]], boxes)
+    rows = store.find(digests)
+    return store.arrays()["box"][rows[rows >= 0]]
+
+
+def _fill(
+    store: FeatureStore, images: dict[bytes, Image], decode: Decode, runtime: Runtime, progress: Progress
+) -> None:
+    digests = list(images)
+    problems: dict[int, str] = {}
+    forecast = Forecast(progress, f"Reading {len(images):,} new images", len(images))
+    with progress.steps(f"Features of {len(images):,} images", len(images)) as advance:
+        for indices, features in stream(list(images.values()), decode, runtime, problems):
+            store.append([digests[i] for i in indices], features)
+            advance(len(indices))
+            forecast.advance(len(indices))
+    if problems:
+        raise InputError(
+            "These images cannot be read. Replace or remove:\n  " + "\n  ".join(problems.values())
+        )
+
+
+def _view_decoder(encoder: ImageEncoder, view: int, size: int) -> Decode:
+    """View 0 is the plain image. Odd views are mirrored, and each further pair zooms into a corner."""
+    if view == WIDE_VIEW:
+        return lambda contents: decoding.decode(contents, size, encoder.interpolation, np.nextafter(1, 0))
+
+    def decode(contents: tf.Tensor) -> tf.Tensor:
+        pixels = encoder.decode(contents)
+        if view >= 2:
+            side = round(_ZOOM * size)
+            top, left = ((size - side) * edge for edge in divmod((view // 2 - 1) % 4, 2))
+            pixels = decoding.resize(
+                pixels[top : top + side, left : left + side], size, encoder.interpolation
+            )
+        return pixels[:, ::-1] if view % 2 else pixels
+
+    return decode
+
+
+def finish(encoder: ImageEncoder, start: int, inputs: FeatureRows) -> FeatureRows:
+    """Features from the cached "input" of block `start`."""
+
+    @tf.function(reduce_retracing=True, autograph=False)
+    def run(batch: Batch) -> dict[str, tf.Tensor]:
+        return {name: tf.cast(x, "float16") for name, x in encoder.run_from(start, batch["input"]).items()}
+
+    return inputs.only(["input"]).mapped(run, 32)
+
+
+def task_features(
+    encoder: Encoder,
+    task: Task,
+    rows: np.ndarray,
+    precision: str,
+    progress: Progress,
+    start: int | None = None,
+) -> FeatureRows:
+    """The features of a task's `rows`. Blocks from `start` on were trained, so their output is not cached."""
+    if isinstance(encoder, ReadyFeatures):
+        if task.features is None or task.features.shape[1] != encoder.width:
+            raise InputError(
+                f"This model was fitted on ready features of {encoder.width} values. Give it those."
+            )
+        ready = FeatureRows.of({"ready": task.features}, rows)
+        return ready.mapped(lambda batch: encoder(batch["ready"].astype("float32")), 4096)
+    if task.images is None:
+        raise InputError("This model was fitted on images, and the data has only ready features.")
+    cached = extract(encoder, [task.images[row] for row in rows], precision, progress, start)
+    return cached if start is None else finish(encoder, start, cached)

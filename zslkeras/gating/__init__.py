@@ -1,0 +1,1 @@
+"""Seen, unseen or unknown, and the probabilities."""

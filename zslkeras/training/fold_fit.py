@@ -1,0 +1,147 @@
+"""Fitting everything that one fold needs: the backbone if it trains, the scorer and the detector."""
+
+from dataclasses import dataclass, replace
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.config.settings import Settings
+from zslkeras.encoders.encoder import Encoder, ImageEncoder
+from zslkeras.extraction.extract import finish
+from zslkeras.extraction.feature_rows import Batch, FeatureRows
+from zslkeras.gating.detector import Detector
+from zslkeras.models import ID3M, Scorer, SetNet
+from zslkeras.models.heads import NOVEL_BRANCH, Heads
+from zslkeras.models.statistics import Whitening
+from zslkeras.support.errors import InputError
+from zslkeras.support.layers import clone
+from zslkeras.training.epoch_figures import with_curves
+from zslkeras.training.feature_source import FeatureSource
+from zslkeras.training.finetuning import FineTuning, has_fold_backbones, has_twin
+from zslkeras.training.folds import Fold, TrainingSet, renumbered
+from zslkeras.training.scorers import fit_scorer
+from zslkeras.training.stage import Stage
+from zslkeras.training.trainer import Trainer, distribution_strategy
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFold:
+    fold: Fold
+    encoder: Encoder
+    heads: Heads
+    features: FeatureRows
+    """Of every training row, through this fold's encoder."""
+    held_disagreement: np.ndarray
+    """The standardised d of the held-out seen images."""
+
+    def set_fnr(self, fnr: float) -> None:
+        if len(self.held_disagreement):
+            self.heads.threshold = float(np.quantile(self.held_disagreement, fnr, method="weibull"))
+
+
+@dataclass(frozen=True)
+class _Tuned:
+    """What was trained together with a backbone."""
+
+    setnet: SetNet | None = None
+    twin: SetNet | None = None
+    id3m: ID3M | None = None
+
+
+def fit_fold(
+    source: FeatureSource,
+    data: TrainingSet,
+    fold: Fold,
+    settings: Settings,
+    trainer: Trainer,
+    steps_left: float = 0,
+) -> FittedFold:
+    """Train on the fold's kept rows, and standardise on its held rows.
+
+    In the final fold, which has no rows to score, the scorer learns from the held rows too.
+    """
+    if settings.gate == "hard" and not len(fold.held):
+        raise InputError(
+            "The hard gate needs seen images to hold out, and no class has two. Use --gate soft."
+        )
+    keras.utils.set_random_seed(trainer.seed)
+    labels = renumbered(data.labels, fold.seen)
+    whole = Stage(source.rows, labels, data.vectors[fold.seen], data.vectors[fold.unseen], settings, trainer)
+    encoder, tuned, strategy = source.encoder, _Tuned(), distribution_strategy()
+    if source.start is not None:
+        with strategy.scope():
+            curve = with_curves(source.rows, data, fold, trainer)
+            encoder, tuned = _tune(source, replace(whole, trainer=curve), fold, steps_left)
+        encoder = encoder.copy()
+        whole = replace(whole, features=finish(encoder, source.start, source.rows), tuned_setnet=tuned.setnet)
+
+    whole = replace(whole, trainer=with_curves(whole.features, data, fold, trainer))
+    kept, held, is_final = whole.take(fold.kept), whole.features.take(fold.held), not len(fold.scored)
+    with strategy.scope():
+        scorer = fit_scorer(whole if is_final else kept)
+        probe = scorer
+        if is_final and not scorer.cosine and len(held):
+            probe = fit_scorer(
+                replace(kept, trainer=trainer.within("probe", f"{trainer.title}, measuring scale"))
+            )
+        id3m = tuned.id3m or _fit_id3m(kept)
+    detector = _detector(kept, id3m and clone(id3m))
+    disagreement = np.zeros(0)
+    if len(held):
+        disagreement = detector.standardise(held.only(detector.reads).gathered(detector)["signals"])[:, 0]
+    scale = 1.0 if scorer.cosine else _score_scale(probe, held if len(held) else kept.features)
+    heads = Heads(clone(scorer), detector, scale, novel_scorer=tuned.twin and clone(tuned.twin))
+    fitted = FittedFold(fold, encoder, heads, whole.features, disagreement)
+    fitted.set_fnr(settings.id3m.fnr)
+    return fitted
+
+
+def _tune(source: FeatureSource, whole: Stage, fold: Fold, steps_left: float) -> tuple[ImageEncoder, _Tuned]:
+    assert isinstance(source.encoder, ImageEncoder) and source.start is not None
+    stage, settings = whole.take(fold.kept), whole.settings
+    tuning = FineTuning(
+        source.encoder, source.start, stage, [v.take(fold.kept) for v in source.views], steps_left
+    )
+    encoder, setnet = tuning.with_setnet("setnet", first=True)
+    branches, twin, id3m = [], None, None
+    if has_twin(settings):
+        branch, twin = tuning.with_setnet(NOVEL_BRANCH)
+        branches.append(branch)
+    if has_fold_backbones(settings) and len(fold.held):
+        fold_encoders, id3m = tuning.with_fold_models(_class_folds(stage))
+        branches += fold_encoders
+    return encoder.with_branches(branches), _Tuned(setnet, twin, id3m)
+
+
+def _class_folds(stage: Stage) -> np.ndarray:
+    """With fewer seen classes than folds, each class is a fold."""
+    classes = np.random.default_rng(stage.trainer.seed).permutation(len(stage.seen_vectors))
+    return classes % stage.settings.id3m.folds
+
+
+def _fit_id3m(stage: Stage) -> ID3M | None:
+    if stage.settings.gate not in ("soft", "hard") or stage.settings.shots == 1:
+        return None
+    # Its weights must not depend on which method drew random numbers before it.
+    keras.utils.set_random_seed(stage.trainer.seed)
+    model = ID3M(_class_folds(stage), stage.feature_width, stage.settings.id3m.dropout)
+    model.adapt(replace(stage, features=stage.features.only(model.reads)).sample())
+    stage.train(model, stage.settings.id3m, "id3m")
+    return model
+
+
+def _detector(stage: Stage, id3m: ID3M | None) -> Detector:
+    whitening = Whitening(stage.feature_width, len(stage.seen_vectors))
+    whitening.adapt(stage.statistics, stage.settings.prototypes.shrinkage)
+    return Detector(whitening, id3m, stage.statistics.means)
+
+
+def _score_scale(scorer: Scorer, features: FeatureRows) -> float:
+    """How far the best seen class stands above the average one, on average."""
+
+    def heights(batch: Batch) -> dict[str, tf.Tensor]:
+        scores = scorer(batch)
+        return {"height": tf.reduce_max(scores, axis=1) - tf.reduce_mean(scores, axis=1)}
+
+    return max(float(features.only(scorer.reads).gathered(heights)["height"].mean()), 1e-6)
