@@ -1,11 +1,13 @@
 """Many fits on one task, training each head once however many gates it is tried with."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from zslkeras.classifier import Classifier
 from zslkeras.config.precedence import changed, resolve
 from zslkeras.data.loading import task_for
+from zslkeras.storage.manifest import Provenance
 from zslkeras.support.progress import Progress
 from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.folds import TrainingSet
@@ -31,7 +33,21 @@ class Bench:
     def test(self, overrides):
         """The classifier, and its outcome on the test rows."""
         protocol = self.protocol(overrides)
-        choice = protocol.choose(protocol.fit_validation_folds())
-        provenance = {"precision": self.settings.features.precision}
-        classifier = Classifier(protocol.refit(choice, self.task.classes, provenance))
+        classifier = refitted(protocol, protocol.choose(protocol.fit_validation_folds()), self.task)
         return classifier, classifier.score(self.task, Progress())
+
+    def validation(self, seed, run_as=None):
+        """The validation figures. Given another bench to be `run_as`, held-out rows have that one's features."""
+        protocol = self.protocol({"seed": seed})
+        folds = protocol.fit_validation_folds()
+        if run_as:
+            folds = [replace(fold, features=run_as.source.rows) for fold in folds]
+        return protocol.choose(folds).validation
+
+
+def refitted(protocol, choice, task):
+    precision, start = protocol.settings.features.precision, protocol.source.start
+    provenance = Provenance(
+        report={}, settings={}, precision=precision, trained_from_block=start, trained_on=""
+    )
+    return Classifier(protocol.refit(choice), task.classes, provenance)

@@ -64,13 +64,7 @@ def validation_figures(task, variant, backbone, seeds):
     bench, exact = Bench(task, VARIANTS[variant], backbone=backbone), None
     if variant.endswith("float32"):
         exact = Bench(task, {**VARIANTS[variant], "features.precision": "float32"}, backbone=backbone)
-    runs = []
-    for seed in range(seeds):
-        protocol = bench.protocol({"seed": seed})
-        folds = protocol.fit_validation_folds()
-        if exact:
-            folds = [replace(fold, features=exact.source.rows) for fold in folds]
-        runs.append(protocol.choose(folds).validation)
+    runs = [bench.validation(seed, exact) for seed in range(seeds)]
     by_default = encoder_for(
         task, changed(bench.settings, {"features.close_up": "auto"}), Progress()
     ).close_up

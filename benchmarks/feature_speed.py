@@ -23,6 +23,7 @@ from zslkeras.data.pictures import as_images
 from zslkeras.encoders.building import build_encoder
 from zslkeras.extraction.extract import extract, live_features
 from zslkeras.extraction.runtimes import build_runtime
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 
 PEERS = ("pytorch", "pytorch-tuned", "openvino", "openvino-int8")
@@ -48,9 +49,7 @@ def our_routes(backbone, precisions):
     variants = {f"zslkeras-{precision}": (usual, precision) for precision in precisions}
     variants["zslkeras-int8-168-pixels"] = (smaller, "int8")
     if backbone.startswith("dinov2"):
-        closer = build_encoder(BACKBONES[backbone])
-        closer.close_up = True
-        variants["zslkeras-int8-close-ups"] = (closer, "int8")
+        variants["zslkeras-int8-close-ups"] = (replaced(usual, close_up=True), "int8")
     return {name: (*variant, build_runtime(*variant)) for name, variant in variants.items()}
 
 

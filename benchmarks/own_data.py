@@ -15,9 +15,12 @@ import numpy as np
 import sklearn
 
 from benchmarks.common import figures, fit_once, record
+from zslkeras.classifier import Classifier
 from zslkeras.data import DataSource, load_task, write_csv
+from zslkeras.data.new_classes import joined
 from zslkeras.evaluation import metrics
 from zslkeras.support.progress import Progress
+from zslkeras.training.updates import with_classes
 
 
 def raw_attributes(task):
@@ -71,7 +74,11 @@ def added(task, *_):
         ("25 added, 5 photos of each set aside", None),
         ("25 added and refined with those photos", photos),
     ):
-        model = without.with_classes(table, given)
+        model = Classifier(
+            with_classes(without.network, table, given or {}),
+            joined(without.classes, table),
+            without.provenance,
+        )
         index = np.array([model.classes.names.index(name) for name in task.classes.names])
         rest = replace(
             task, labels=index[task.labels], test=np.setdiff1d(task.test, list(photo_rows.values()))

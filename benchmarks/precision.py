@@ -7,7 +7,6 @@ Every variant has the same images and, for a seed, the same folds.
 
 import argparse
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -24,11 +23,8 @@ VARIANTS = {
 
 
 def validation_figures(benches, seed):
-    protocols = {name: bench.protocol({"seed": seed}) for name, bench in benches.items()}
-    folds = {name: protocol.fit_validation_folds() for name, protocol in protocols.items()}
-    exact = protocols["float32"].source.rows
-    folds["trained on int8, run in float32"] = [replace(fold, features=exact) for fold in folds["int8"]]
-    return {name: protocols["float32"].choose(fitted).validation for name, fitted in folds.items()}
+    figures = {name: bench.validation(seed) for name, bench in benches.items()}
+    return figures | {"trained on int8, run in float32": benches["int8"].validation(seed, benches["float32"])}
 
 
 def main():

@@ -44,10 +44,10 @@ def export_plainly(classifier: Any, folder: Path) -> None:
     import tensorflow as tf
 
     from zslkeras.encoders.blocks import HubBackbone
-    from zslkeras.encoders.presets import assemble
+    from zslkeras.encoders.encoder import plain_encoder
     from zslkeras.encoders.readouts import TokenReadout
 
-    own = classifier.image_encoder
+    own = classifier.network.image_encoder
     named, size = BACKBONES[own.backbone], (own.size, own.size)
     backbone = keras_hub.models.Backbone.from_preset(named.preset, image_shape=(*size, 3))
     readout = TokenReadout(own.readout.grid, False) if isinstance(own.readout, TokenReadout) else own.readout
@@ -59,8 +59,8 @@ def export_plainly(classifier: Any, folder: Path) -> None:
     class Plain(keras.Model):
         def __init__(self) -> None:
             super().__init__()
-            self.encoder = assemble(named, [HubBackbone(backbone)], readout)
-            self.heads = classifier.network.heads
+            self.encoder = plain_encoder(named, [HubBackbone(backbone)], readout)
+            self.heads = [classifier.network.scorer, classifier.network.detector]
             self.embeddings = classifier.network.class_embeddings
 
         def call(self, files: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -84,11 +84,11 @@ def main() -> None:
     parser.add_argument("--peer-python", help="a Python with torch, timm and transformers")
     options = parser.parse_args()
     classifier = zslkeras.load(options.model)
-    if classifier.image_encoder.readout.depth or classifier.image_encoder.close_up:
+    if classifier.network.image_encoder.depth or classifier.network.image_encoder.close_up:
         parser.error(
             "A plain export has no pooling or close-ups. Set features.depth=0 and features.close_up=false."
         )
-    backbone = classifier.image_encoder.backbone
+    backbone = classifier.network.image_encoder.backbone
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_workloads(options.images, folder)

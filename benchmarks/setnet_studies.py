@@ -55,7 +55,7 @@ def on_validation(bench, overrides):
     protocol = bench.protocol(overrides)
     folds = protocol.fit_validation_folds()
     figures = {name: protocol.choose(folds).validation[name] for name in ("zsl", "h")}
-    scorer, sample = folds[0].heads.scorer, folds[0].features.batch(folds[0].fold.scored[::10])
+    scorer, sample = folds[0].network.scorer, folds[0].features.batch(folds[0].fold.scored[::10])
     if (maps := getattr(scorer, "maps", 0)) > 1:
         figures["overlap"] = 1 - float(np.mean(diversity(scorer.attention(sample)))) / (maps * (maps - 1))
     return figures

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from benchmarks.bench import refitted
 from benchmarks.common import Row, record
-from zslkeras.classifier import Classifier
 from zslkeras.config.methods import register_method
 from zslkeras.config.precedence import resolve
 from zslkeras.data import Task
 from zslkeras.data.loading import task_for
 from zslkeras.evaluation import metrics
-from zslkeras.extraction.runtimes import resolve_precision
 from zslkeras.models import Ensemble
+from zslkeras.models.scorer import Chosen
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.fold_fit import FittedFold
@@ -64,8 +65,8 @@ class Joined(Ensemble):
     def choices(self) -> dict[str, tuple[float, ...]]:
         return self.closed_form.choices()
 
-    def choose(self, chosen: dict[str, float]) -> None:
-        self.closed_form.choose(chosen)
+    def with_choices(self, chosen: Chosen) -> Joined:
+        return replaced(self, closed_form=self.closed_form.with_choices(chosen))
 
 
 def fit_joined(stage: Stage) -> Joined:
@@ -81,7 +82,7 @@ def probes(fitted: FittedFold, labels: np.ndarray) -> Row:
     """The share of held-out seen images whose class a linear probe finds from each factor."""
     kept, held = fitted.fold.kept, fitted.fold.held
     known, new = (
-        fitted.features.only(["pooled"]).take(rows).gathered(fitted.heads.scorer.factors)
+        fitted.features.only(["pooled"]).take(rows).gathered(fitted.network.scorer.factors)
         for rows in (kept, held)
     )
     fits = {name: LinearDiscriminantAnalysis().fit(known[name], labels[kept]) for name in known}
@@ -94,14 +95,13 @@ def measure(task: Task, protocol: Protocol, test: bool) -> Iterator[tuple[tuple[
     if protocol.settings.method == JOINED["method"]:
         for share in SHARES:
             for fold in folds:
-                fold.heads.scorer.weight = share
+                fold.network.scorer.weight = share
             yield ("validation", gate, share), accuracies(protocol.choose(folds).validation)
         return
     choice = protocol.choose(folds)
     yield ("validation", gate, 1.0), accuracies(choice.validation) | probes(folds[0], protocol.data.labels)
     if test:
-        provenance = {"precision": resolve_precision("auto", protocol.source.encoder)}
-        outcome = Classifier(protocol.refit(choice, task.classes, provenance)).score(task, Progress())
+        outcome = refitted(protocol, choice, task).score(task, Progress())
         yield ("test", gate, 1.0), metrics.accuracies(outcome.evidence, outcome.margin)
         yield ("test", "none", 1.0), metrics.accuracies(outcome.evidence, outcome.evidence.lead)
 

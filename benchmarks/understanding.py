@@ -28,17 +28,17 @@ _DRAWINGS_A_CLASS = 3
 def speed(method: str) -> Row:
     started, spent = time.monotonic(), []
     load_tensorflow()
-    from zslkeras.api import runs
+    from zslkeras.reporting import results
 
     def timed(name: str) -> Any:
-        write = getattr(runs, name)
+        write = getattr(results, name)
 
         def run(*arguments: Any) -> None:
             before = time.monotonic()
             write(*arguments)
             spent.append(time.monotonic() - before)
 
-        return mock.patch.object(runs, name, run)
+        return mock.patch.object(results, name, run)
 
     with timed("write_summary"), timed("write_report"):
         model = fit_once("cub", method=method)

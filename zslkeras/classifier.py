@@ -1,86 +1,62 @@
-"""The fitted whole: predict, score, add classes, save and load."""
+"""The one fitted object that users hold."""
 
+import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import keras
 import numpy as np
-import scipy.special
 
 from zslkeras.data import fingerprints
-from zslkeras.data.images import check_images
-from zslkeras.data.limits import check_class_count
-from zslkeras.data.names import match_name, some_of
+from zslkeras.data.new_classes import joined, read_new_classes
 from zslkeras.data.pictures import Picture, as_images
-from zslkeras.data.task import ClassTable, Image, Task
+from zslkeras.data.task import ClassTable, Task
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation.evidence import Evidence
-from zslkeras.evaluation.prediction import Prediction
+from zslkeras.evaluation.prediction import Prediction, ranked
+from zslkeras.evaluation.report import completed, dataset_facts
 from zslkeras.evaluation.summary import Outcome
+from zslkeras.evaluation.unlearnt_rows import evaluation_task
+from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.extract import live_features, task_features
-from zslkeras.extraction.feature_rows import Batch
-from zslkeras.models.head import unit
-from zslkeras.models.heads import Heads
-from zslkeras.network import ZeroShotNetwork
-from zslkeras.storage.manifest import MODEL_FILE
+from zslkeras.extraction.feature_rows import FeatureRows
+from zslkeras.network import Network
+from zslkeras.serving.saved_model import export
+from zslkeras.storage.archive import write_model
+from zslkeras.storage.manifest import Provenance
+from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import InputError, unknown_choice
 from zslkeras.support.files import written_whole
-from zslkeras.support.progress import Progress
+from zslkeras.support.progress import Progress, progress_for
+from zslkeras.training.updates import with_classes
 
-Side = Literal["seen", "unseen"]
+type Side = Literal["seen", "unseen"]
 
 _BATCH_SIZE = 256
 
 
 class Classifier:
-    def __init__(self, network: ZeroShotNetwork) -> None:
-        self.network = network
+    """What `zslkeras.fit` and `zslkeras.load` return.
 
-    @cached_property
-    def classes(self) -> ClassTable:
-        """Every class that can be named, in the order of the scores."""
-        return self.network.class_table()
+    Attributes:
+        classes: every class that can be named, in the order of the scores.
+        report: the contents of report.json. Without that file, the test figures are absent.
+        folder: the model folder, if the classifier has one.
+    """
+
+    def __init__(self, network: Network, classes: ClassTable, provenance: Provenance) -> None:
+        self.network = network
+        self.classes = classes
+        self.provenance = provenance
+        self.report = provenance.report
+        self.folder: Path | None = None
 
     @property
     def seen(self) -> np.ndarray:
         """For each class, whether it had training images."""
         return self.network.seen
-
-    @cached_property
-    def provenance(self) -> dict[str, Any]:
-        return self.network.provenance()
-
-    @property
-    def image_encoder(self) -> ImageEncoder:
-        if not isinstance(self.network.encoder, ImageEncoder):
-            raise InputError(
-                "This model was fitted on ready features, so it cannot read images. Score features with "
-                "`zslkeras evaluate MODEL --features FILE`, or `predict_features` in Python."
-            )
-        return self.network.encoder
-
-    @classmethod
-    def from_checked_file(cls, file: Path) -> Self:
-        """Open a file that `read_description` has accepted."""
-        try:
-            return cls(keras.saving.load_model(file, compile=False))
-        except TypeError as error:
-            raise InputError(
-                f"{file} uses a class that is not registered. Import the module that defines its method first."
-            ) from error
-
-    def save(self, folder: str | Path) -> Path:
-        """Write model.keras into `folder`, or to that very path if it ends in .keras. Nothing is replaced."""
-        path = Path(folder).expanduser()
-        file = path if path.suffix == ".keras" else path / MODEL_FILE
-        if file.exists():
-            raise InputError(f"{file} exists, and a model is never replaced. Choose another folder.")
-        with written_whole(file) as partial:
-            self.network.save(partial)
-        return file
 
     def predict(
         self,
@@ -104,8 +80,9 @@ class Classifier:
         names = [str(file) if isinstance(file, Path) else None for file in files]
         problems: dict[int, str] = {}
         done = 0
-        for indices, features in live_features(self.image_encoder, files, precision, problems):
-            for index, prediction in zip(indices, self._predictions(features, top, candidates), strict=True):
+        for indices, features in live_features(self.network.image_encoder, files, precision, problems):
+            predictions = ranked(self.network.classify(features), self.classes.names, candidates, top)
+            for index, prediction in zip(indices, predictions, strict=True):
                 yield from (Prediction(names[i], error=problems[i]) for i in range(done, index))
                 yield replace(prediction, image=names[index])
                 done = index + 1
@@ -122,8 +99,8 @@ class Classifier:
             raise InputError("The features hold NaN or infinity.")
         rows = np.arange(len(vectors))
         task = Task("", self.classes, 0 * rows, rows[:0], rows, features=vectors)
-        batches = task_features(self.network.encoder, task, rows, "float32", Progress()).batches(_BATCH_SIZE)
-        return [prediction for batch in batches for prediction in self._predictions(batch, top, candidates)]
+        outputs = map(self.network.classify, self.features_of(task, rows).batches(_BATCH_SIZE))
+        return [each for batch in outputs for each in ranked(batch, self.classes.names, candidates, top)]
 
     def _candidates(self, top: int, only: Side | None) -> np.ndarray:
         if top < 1:
@@ -137,93 +114,108 @@ class Classifier:
             raise InputError("This model has no unseen classes. Add some with `zslkeras add-classes`.")
         return candidates
 
-    def _classify(self, features: Batch) -> Batch:
-        return {name: values.numpy() for name, values in self.network.classify(features).items()}
+    def evaluate(
+        self,
+        dataset: str | Task | None = None,
+        *,
+        scores: str | Path | None = None,
+        verbose: bool | Progress = True,
+        **data: Any,
+    ) -> dict[str, Any]:
+        """Score the test rows of some data, named as for `fit`, and return a report.
 
-    def _predictions(self, features: Batch, top: int, candidates: np.ndarray) -> Iterator[Prediction]:
-        outputs = self._classify(features)
-        logits = outputs["logits"][:, candidates]
-        probabilities = scipy.special.softmax(logits, axis=1)
-        for row, best in enumerate(np.argsort(-logits, axis=1, kind="stable")[:, :top]):
-            names = [self.classes.names[index] for index in candidates[best]]
-            p_unseen, unknown = float(outputs["p_unseen"][row]), bool(outputs["unknown"][row])
-            yield Prediction(None, names, probabilities[row, best].tolist(), p_unseen, unknown)
+        Images that the model learnt from are never scored. `scores` names an .npz file for each row's scores.
+        """
+        fitted, learnt = self.provenance.report, self.provenance.trained_on
+        task = evaluation_task({**data, "dataset": dataset}, self.classes, fitted, learnt)
+        return self.evaluate_task(task, scores, progress_for(verbose))
+
+    def evaluate_task(self, task: Task, scores: str | Path | None, progress: Progress) -> dict[str, Any]:
+        """As `evaluate`, on what `evaluation_task` gave."""
+        started = time.monotonic()
+        for note in task.notes:
+            progress.note(note)
+        task = replace(task, classes=self.classes)
+        if scores is None:
+            outcome = self.score(task, progress)
+        else:
+            with (
+                tempfile.TemporaryFile() as spill,
+                written_whole(Path(scores)) as partial,
+                partial.open("wb") as file,
+            ):
+                matrix = np.memmap(spill, "float32", "w+", shape=(len(task.test), len(self.classes)))
+                outcome = self.score(task, progress, matrix)
+                rows: dict[str, Any] = {
+                    "rows": task.test,
+                    "labels": outcome.evidence.labels,
+                    "predicted": outcome.predicted,
+                }
+                np.savez(file, scores=matrix, classes=self.classes.names, seen=self.seen, **rows)
+        fitted, seconds = self.provenance.report, time.monotonic() - started
+        facts = dataset_facts(task, self.seen) | {"training_images": fitted["dataset"]["training_images"]}
+        return completed(
+            fitted | {"dataset": facts}, outcome, {"features": seconds, "training": 0.0, "total": seconds}
+        )
 
     def score(self, task: Task, progress: Progress, scores: np.ndarray | None = None) -> Outcome:
         """Score the test rows of a task whose classes are this model's. `scores`, if given, is filled in."""
-        precision, start = self.provenance["precision"], self.provenance["trained_from_block"]
-        features = task_features(self.network.encoder, task, task.test, precision, progress, start)
-        evidence, confidence, p_unseen = [], [], []
-        for index, batch in enumerate(features.only(self.network.heads.reads).batches(_BATCH_SIZE)):
-            rows, outputs = slice(index * _BATCH_SIZE, (index + 1) * _BATCH_SIZE), self._classify(batch)
-            evidence.append(Evidence.of(outputs["scores"], self.seen, task.labels[task.test[rows]], outputs))
-            confidence.append(outputs["probabilities"].max(axis=1))
-            p_unseen.append(outputs["p_unseen"])
+        features, gate = (
+            self.features_of(task, task.test, progress).only(self.network.reads),
+            self.network.gate,
+        )
+        batches, verdicts = [], []
+        for index, batch in enumerate(features.batches(_BATCH_SIZE)):
+            rows = slice(index * _BATCH_SIZE, (index + 1) * _BATCH_SIZE)
+            outputs = {name: values.numpy() for name, values in self.network.classify(batch).items()}
+            batches.append(Evidence.of(outputs["scores"], self.seen, task.labels[task.test[rows]], outputs))
+            confidence = outputs["probabilities"].max(axis=1)
+            verdicts.append((outputs["margin"], confidence, outputs["p_unseen"], outputs["unknown"]))
             if scores is not None:
                 scores[rows] = outputs["scores"]
+        evidence = Evidence.join(batches)
+        margin, confidence, p_unseen, unknown = map(np.concatenate, zip(*verdicts, strict=True))
         return Outcome(
-            Evidence.join(evidence),
-            self.network.calibration.crowded((~self.seen).sum() / self.seen.sum()),
-            np.concatenate(confidence),
-            np.concatenate(p_unseen),
+            evidence, gate.kind, margin, confidence, p_unseen, unknown, gate.rival_detectors(evidence)
         )
 
-    def with_classes(self, table: ClassTable, photos: Mapping[str, Sequence[Image]] | None = None) -> Self:
-        """A new classifier that also names the classes of `table`, as unseen ones. No other score changes."""
-        check_class_count("The model with these classes", len(self.classes) + len(table))
-        taken = set(map(match_name, self.classes.names))
-        if repeated := [name for name in table.names if match_name(name) in taken]:
-            raise InputError(f"The model already has {some_of(repeated)}. Give it new classes only.")
-        known = {
-            vector.tobytes(): name
-            for name, vector in zip(self.classes.names, self.classes.vectors, strict=True)
-        }
-        for name, vector in zip(table.names, table.vectors, strict=True):
-            if twin := known.get(vector.tobytes()):
-                raise InputError(f"{name!r} is described exactly as the model's {twin!r}. Change a value.")
+    def features_of(self, task: Task, rows: np.ndarray, progress: Progress | None = None) -> FeatureRows:
+        """As the fit made them, and so from its cache."""
+        precision, start = self.provenance.precision, self.provenance.trained_from_block
+        return task_features(self.network.encoder, task, rows, precision, progress or Progress(), start)
 
-        heads, provenance = self.network.heads, dict(self.provenance)
-        embeddings = heads.scorer.embed_classes(table.vectors).numpy()
+    def add_classes(
+        self, classes: str | Path | ClassTable | Sequence[Mapping[str, Any]], images: str | Path | None = None
+    ) -> Self:
+        """Return a new classifier that also names `classes`. This one is left as it is.
+
+        Args:
+            classes: a table file, or a dict for each class with its name under "class". Columns are matched to
+                the model's by name.
+            images: a folder with a folder of photos for any of the new classes. They stay unseen for the gate.
+        """
+        table, photos = read_new_classes(self.classes.encoding, classes, images)
+        extended, provenance = joined(self.classes, table), self.provenance
+        network = with_classes(self.network, table, photos)
         if photos:
-            heads, embeddings = self._refined(
-                embeddings, [table.names.index(name) for name in photos], photos
-            )
-            marks = fingerprints.image_marks(image for images in photos.values() for image in images)
-            provenance["trained_on"] = fingerprints.pack(
-                [*fingerprints.unpack(provenance["trained_on"]), *marks]
-            )
-        joined = replace(
-            self.classes,
-            names=self.classes.names + table.names,
-            vectors=np.concatenate([self.classes.vectors, table.vectors]),
-        )
-        seen = np.append(self.seen, np.zeros(len(table), bool))
-        embeddings = np.concatenate([self.network.class_embeddings.numpy(), embeddings])
-        encoder, calibration = self.network.encoder, self.network.calibration
-        return type(self)(
-            ZeroShotNetwork.assemble(encoder, heads, joined, seen, embeddings, calibration, provenance)
-        )
+            marks = fingerprints.image_marks(image for own in photos.values() for image in own)
+            learnt = fingerprints.pack([*fingerprints.unpack(provenance.trained_on), *marks])
+            provenance = provenance.model_copy(update={"trained_on": learnt})
+        return type(self)(network, extended, provenance)
 
-    def _refined(
-        self, embeddings: np.ndarray, classes: list[int], photos: Mapping[str, Sequence[Image]]
-    ) -> tuple[Heads, np.ndarray]:
-        heads = self.network.heads
-        images = [image for own in photos.values() for image in own]
-        check_images(images)
-        counts = np.array([len(own) for own in photos.values()])
-        problems: dict[int, str] = {}
-        batches = [
-            (heads.scorer.embed_images(features), unit(features["pooled"]))
-            for _, features in live_features(self.image_encoder, images, "float32", problems)
-        ]
-        if problems:
-            raise InputError("\n".join(problems.values()))
-        image_means, pooled_means = (
-            np.add.reduceat(np.concatenate(parts), np.cumsum(counts) - counts) / np.float32(counts[:, None])
-            for parts in zip(*batches, strict=True)
-        )
-        embeddings[classes] = heads.scorer.refine_classes(
-            embeddings[classes], image_means, np.float32(counts)
-        )
-        detector = heads.detector.with_landmarks(pooled_means)
-        return Heads(heads.scorer, detector, heads.scale, heads.threshold, heads.novel_scorer), embeddings
+    def explain(self, image: Picture, top: int = 5) -> Explanation:
+        """Why the image got its name. The result has `to_json()` and `save(path)`, which draws a figure."""
+        return explain(self.network, self.classes, image, top)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write model.keras into `folder`, or to that very path if it ends in .keras. Nothing is replaced."""
+        path = Path(folder).expanduser()
+        file = path if path.suffix == ".keras" else path / MODEL_FILE
+        if file.exists():
+            raise InputError(f"{file} exists, and a model is never replaced. Choose another folder.")
+        write_model(file, self.network, self.classes, self.provenance)
+        return file
+
+    def export(self, base_path: str | Path, precision: str = "float32") -> Path:
+        """Add the next version of a SavedModel under a TF Serving base path, and return its folder."""
+        return export(self.network, self.classes, Path(base_path).expanduser(), precision)

@@ -1,123 +1,92 @@
-"""The fitted model as one Keras graph. This is what model.keras holds, and what Python and serving both run."""
+"""The fitted model as one Keras graph, which validation, Python and serving all run."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from zslkeras.data.task import ClassTable
-from zslkeras.encoders.encoder import Encoder
-from zslkeras.evaluation.evidence import ABSENT
-from zslkeras.gating.calibration import Calibration
-from zslkeras.models.heads import Heads
-from zslkeras.storage.manifest import FORMAT_VERSION
-from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
+from zslkeras.encoders.encoder import Encoder, ImageEncoder
+from zslkeras.gating.detector import Detector
+from zslkeras.gating.gate import Gate
+from zslkeras.models.scorer import Scorer
+from zslkeras.support.errors import InputError
+from zslkeras.support.layers import fixed_weight
 
-Outputs = dict[str, tf.Tensor]
+type Outputs = dict[str, tf.Tensor]
 
-# Odds beyond this are certainty in float32, and larger ones would swamp the order within a side.
-_MOST_LOG_ODDS = 50.0
+NOVEL_BRANCH = "novel"
 
 
-@serializable
-class ZeroShotNetwork(FlatConfig, keras.Model):
-    """From pixels (or ready features) to calibrated class probabilities. Build one with `assemble`."""
+class Network(keras.Model):
+    """From pixels, or ready features, to calibrated class probabilities.
+
+    Args:
+        novel_scorer: the SetNet paper's second network, which embeds the images that the hard gate calls unseen.
+            It reads the encoder's branch `NOVEL_BRANCH`.
+        scale: the size of the scorer's scores; embeddings are divided by it.
+        seen: for each class, whether it had training images.
+    """
 
     def __init__(
         self,
         encoder: Encoder,
-        heads: Heads,
-        class_vectors: np.ndarray,
-        class_embeddings: np.ndarray,
-        description: str,
-        format_version: int = FORMAT_VERSION,
-        **kwargs: Any,
+        scorer: Scorer,
+        novel_scorer: Scorer | None,
+        scale: float,
+        detector: Detector,
+        gate: Gate,
+        seen: ArrayLike,
+        class_embeddings: ArrayLike,
     ) -> None:
-        """`description` is JSON text, so that Keras never takes users' words for objects of its own."""
-        super().__init__(**kwargs)
+        super().__init__(name="zslkeras")
         self.encoder = encoder
-        self.heads = heads
-        self.class_vectors = fixed_weight(self, class_vectors)
-        self.class_embeddings = fixed_weight(self, class_embeddings)
-        self.description = description
-        self.format_version = format_version
-        described = json.loads(description)
-        self.seen = np.array(described["seen"], bool)
-        self.calibration = Calibration(**described["calibration"])
+        self.scorer = scorer
+        self.novel_scorer = novel_scorer
+        self.scale = scale
+        self.detector = detector
+        self.gate = gate
+        self.seen = np.array(seen, bool)
+        self.class_embeddings = fixed_weight(self, "class_embeddings", class_embeddings)
         self.built = True
 
-    @classmethod
-    def assemble(
-        cls,
-        encoder: Encoder,
-        heads: Heads,
-        classes: ClassTable,
-        seen: np.ndarray,
-        class_embeddings: np.ndarray,
-        calibration: Calibration,
-        provenance: Mapping[str, Any],
-    ) -> ZeroShotNetwork:
-        described = {
-            "names": classes.names,
-            "columns": classes.columns,
-            "encoding": classes.encoding,
-            "seen": seen.tolist(),
-            "calibration": asdict(calibration),
-            "provenance": provenance,
-        }
-        return cls(encoder, heads, classes.vectors, class_embeddings, json.dumps(described), name="zslkeras")
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The kinds of feature that `classify` needs."""
+        novel = [f"{NOVEL_BRANCH}_{kind}" for kind in self.novel_scorer.reads] if self.novel_scorer else []
+        return tuple(sorted({*self.scorer.reads, *self.detector.reads, *novel}))
 
-    def class_table(self) -> ClassTable:
-        described = json.loads(self.description)
-        vectors = self.class_vectors.numpy()
-        return ClassTable(
-            tuple(described["names"]), vectors, tuple(described["columns"]), described["encoding"]
-        )
-
-    def provenance(self) -> dict[str, Any]:
-        """How the model was fitted."""
-        return json.loads(self.description)["provenance"]
+    @property
+    def image_encoder(self) -> ImageEncoder:
+        if not isinstance(self.encoder, ImageEncoder):
+            raise InputError(
+                "This model was fitted on ready features, so it cannot read images. Score features with "
+                "`zslkeras evaluate MODEL --features FILE`, or `predict_features` in Python."
+            )
+        return self.encoder
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> Outputs:
         return self.classify(self.encoder(inputs))
 
-    def classify(self, features: Mapping[str, tf.Tensor], new_embeddings: tf.Tensor | None = None) -> Outputs:
-        """Score and gate the table's classes, followed by any new unseen ones.
+    def observe(self, features: Mapping[str, Any]) -> Outputs:
+        """What does not depend on the classes: each image's "embedding", and the detector's evidence."""
+        features = {kind: tf.cast(features[kind], "float32") for kind in self.reads}
+        observed, embedding = self.detector(features), self.scorer.embed_images(features)
+        if self.novel_scorer:
+            own = {kind: features[f"{NOVEL_BRANCH}_{kind}"] for kind in self.novel_scorer.reads}
+            embedding = tf.where(
+                observed["clearance"][:, None] < 0, self.novel_scorer.embed_images(own), embedding
+            )
+        return {**observed, "embedding": embedding / self.scale}
 
-        The result has "scores" (before the gate), "logits", "probabilities", "p_unseen" and "unknown", beside
-        all that `Heads` gives.
-        """
-        observed = self.heads(features)
+    def classify(self, features: Mapping[str, Any], new_embeddings: tf.Tensor | None = None) -> Outputs:
+        """Score the classes, followed by any new unseen ones: `observe`, the "scores" and `Gate.decide`."""
+        observed = self.observe(features)
         embeddings, seen = tf.convert_to_tensor(self.class_embeddings), tf.constant(self.seen)
         if new_embeddings is not None:
             embeddings = tf.concat([embeddings, new_embeddings], axis=0)
             seen = tf.concat([seen, tf.zeros(tf.shape(new_embeddings)[:1], "bool")], axis=0)
         scores = tf.matmul(observed["embedding"], embeddings, transpose_b=True)
-
-        best_seen, best_unseen = (
-            tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen)
-        )
-        crowding = tf.reduce_sum(tf.cast(~seen, "float32")) / int(self.seen.sum())
-        margin = self.calibration.crowded(crowding, keras.ops).margin(
-            (best_seen - best_unseen)[:, 0], observed["signals"], observed["clearance"]
-        )
-        among_seen, among_unseen, between = self.calibration.temperatures
-        odds = tf.clip_by_value(margin / between, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)[:, None]
-        logits = tf.where(
-            seen,
-            (scores - best_seen) / among_seen + tf.minimum(odds, 0),
-            (scores - best_unseen) / among_unseen - tf.maximum(odds, 0),
-        )
-        probabilities = tf.nn.softmax(logits)
-        return {
-            **observed,
-            "scores": scores,
-            "logits": logits,
-            "probabilities": probabilities,
-            "p_unseen": tf.minimum(tf.reduce_sum(tf.where(seen, 0.0, probabilities), axis=1), 1.0),
-            "unknown": observed["familiarity"] < self.calibration.unknown_below,
-        }
+        return {**observed, "scores": scores, **self.gate.decide(scores, seen, observed)}

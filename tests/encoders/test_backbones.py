@@ -10,6 +10,7 @@ from zslkeras.encoders.building import build_encoder
 from zslkeras.encoders.presets import port_network
 from zslkeras.extraction.runtimes import build_runtime
 from zslkeras.support.errors import InputError
+from zslkeras.support.layers import replaced
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 56, 56, 3)).astype("uint8")
 NORMALISED = np.float32((PIXELS / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION)
@@ -38,8 +39,7 @@ def random_network(kind):
 
 def ported(network, depth=0):
     encoder = port_network(network, Backbone("random", "", size=56), grid=8)
-    encoder.readout.depth = depth
-    return encoder
+    return replaced(encoder, depth=depth)
 
 
 def relative_error(values, expected):
@@ -103,7 +103,7 @@ def test_a_resnet_is_pooled_from_each_block_of_its_last_stage():
 def test_no_more_blocks_are_pooled_than_have_one_shape(kind, usual, tmp_path):
     random_network(kind).save_to_preset(tmp_path)
     backbone = find_backbone(str(tmp_path))
-    assert build_encoder(backbone, size=56).readout.depth == usual
+    assert build_encoder(backbone, size=56).depth == usual
     with pytest.raises(InputError, match=rf"features.depth may be {usual} at most"):
         build_encoder(backbone, size=56, depth=usual + 1)
 

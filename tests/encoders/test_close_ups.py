@@ -15,6 +15,7 @@ from zslkeras.encoders.close_ups import over_whole_picture, resample
 from zslkeras.extraction.extract import subject_boxes
 from zslkeras.extraction.runtimes import build_runtime
 from zslkeras.support.errors import InputError
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 from zslkeras.training.feature_source import encoder_for
 
@@ -38,8 +39,8 @@ def test_a_close_ups_map_is_laid_where_its_box_was():
 
 
 def test_a_close_up_has_the_features_of_its_box_by_every_route():
-    encoder, plain = (ported(random_network("dinov2"), depth=2) for _ in range(2))
-    encoder.close_up = True
+    plain = ported(random_network("dinov2"), depth=2)
+    encoder = replaced(plain, close_up=True)
     pixels = np.full((2, 112, 112, 3), 128, "uint8")
     pixels[0, :40, 60:100], pixels[1, 70:, :30] = (255, 0, 0), (0, 0, 255)
     features = encoder(pixels)

@@ -6,7 +6,8 @@ from scipy.special import softmax
 
 from tests.evaluation.test_metrics import evidence_of
 from zslkeras.evaluation import metrics
-from zslkeras.gating.calibration import Calibration, calibrate, choose_gate
+from zslkeras.gating.calibration import calibrate, choose_gate
+from zslkeras.gating.gate import Gate
 
 SEEN = np.arange(20) < 10
 
@@ -23,7 +24,7 @@ def drawn(offset=0.0, temperature=0.05, rows=6000, telling_signal=False, seed=0)
 
 @pytest.mark.parametrize("gate", ["soft", "stacking"])
 def test_a_known_offset_and_temperature_are_recovered(gate):
-    calibration = calibrate(drawn(offset=0.3), gate)
+    calibration = calibrate(drawn(offset=0.3), gate, SEEN)
     assert calibration.bias == pytest.approx(0.3, abs=0.015)
     assert calibration.temperatures == pytest.approx([0.05] * 3, rel=0.15)
     assert max(calibration.signal_weights) < 0.005
@@ -39,29 +40,29 @@ def test_the_soft_gate_uses_a_signal_that_tells_the_sides_apart():
 
 
 def test_the_hard_gate_bars_seen_classes_only_below_its_threshold():
-    margin = Calibration("hard").margin(
-        np.array([0.5, 0.5, -0.5]), np.zeros((3, 2)), np.array([-0.01, 0.01, 0.01])
-    )
+    margin = Gate("hard").margin(np.array([0.5, 0.5, -0.5]), np.zeros((3, 2)), np.array([-0.01, 0.01, 0.01]))
     assert margin[0] < 0
     assert margin[1:] == pytest.approx([0.5, -0.5])
 
 
 def test_twice_the_unseen_classes_of_validation_double_the_odds_on_seen_ones():
-    calibration = calibrate(drawn(offset=0.3), "stacking", crowding=0.25)
-    assert calibration.crowded(0.25).bias == calibration.bias
+    calibration = calibrate(drawn(offset=0.3), "stacking", seen=np.arange(10) < 8)
+    assert calibration.suited_to(np.arange(5) < 4).bias == calibration.bias
     # The scores were drawn at a temperature of 0.05, which is therefore one unit of log odds.
-    assert calibration.bias - calibration.crowded(0.5).bias == pytest.approx(0.05 * np.log(2), rel=0.3)
-    assert np.isfinite(calibration.crowded(0).bias)
+    assert calibration.bias - calibration.suited_to(np.arange(12) < 8).bias == pytest.approx(
+        0.05 * np.log(2), rel=0.3
+    )
+    assert np.isfinite(calibration.suited_to(np.ones(8, bool)).bias)
 
 
 def test_with_no_seen_image_the_bias_is_the_stated_fallback():
     evidence = drawn(offset=0.3)
     unseen = evidence.take(~evidence.from_seen)
-    assert np.mean(calibrate(unseen, "soft").margin_of(unseen) < 0) == pytest.approx(0.75, abs=0.001)
+    assert np.mean(calibrate(unseen, "soft", SEEN).margin_of(unseen) < 0) == pytest.approx(0.75, abs=0.001)
 
 
 def test_widely_spread_familiarity_still_leaves_strange_pictures_unknown():
     evidence = drawn()
     familiarity = np.random.default_rng(0).lognormal(np.log(0.3), 0.35, len(evidence))
-    calibration = calibrate(replace(evidence, familiarity=familiarity), "soft")
+    calibration = calibrate(replace(evidence, familiarity=familiarity), "soft", SEEN)
     assert calibration.unknown_below == pytest.approx(0.3 * np.exp(-3.5 * 0.35), rel=0.05)

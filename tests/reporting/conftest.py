@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from zslkeras.classifier import Classifier
 from zslkeras.config.settings import Settings
 from zslkeras.data import DataSource
 from zslkeras.data.loading import task_for
-from zslkeras.network import ZeroShotNetwork
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 
 
@@ -20,13 +21,11 @@ def image_outcome(image_model, image_task):
     return image_model.score(image_task, Progress())
 
 
-def rebuilt(model, heads=None, encoder=None, **table):
-    """The model with other heads, another encoder, or other fields in its class table."""
-    network, classes = model.network, replace(model.classes, **table)
-    heads, encoder = heads or network.heads, encoder or network.encoder
-    embeddings = heads.embed_table(classes.vectors, model.seen)
-    parts = (encoder, heads, classes, model.seen, embeddings, network.calibration, model.provenance)
-    return type(model)(ZeroShotNetwork.assemble(*parts))
+def rebuilt(model, parts=(), **table):
+    """The model with other parts in its network, or other fields in its class table."""
+    network, classes = replaced(model.network, **dict(parts)), replace(model.classes, **table)
+    embeddings = network.scorer.embed_table(classes.vectors, model.seen)
+    return Classifier(replaced(network, class_embeddings=embeddings), classes, model.provenance)
 
 
 def without_test_images(task):

@@ -21,7 +21,8 @@ from zslkeras.explain.heatmaps import attention
 from zslkeras.explain.photos import open_photo, with_heat
 from zslkeras.explain.reasons import Lead, Reason, divide_lead
 from zslkeras.models import SetNet
-from zslkeras.models.heads import NOVEL_BRANCH, Heads
+from zslkeras.network import NOVEL_BRANCH
+from zslkeras.support.layers import replaced
 
 TRUTH = {name: attributes for name, (attributes, _) in shape_classes().items()}
 
@@ -65,8 +66,7 @@ def test_attention_lies_on_the_objects(drawings, explanations):
 
 
 def test_a_method_without_attention_gets_saliency_on_the_objects(image_model, drawings):
-    heads = image_model.network.heads
-    model = rebuilt(image_model, Heads(heads.scorer.closed_form, heads.detector))
+    model = rebuilt(image_model, {"scorer": image_model.network.scorer.closed_form})
     explanations = [model.explain(picture) for _, picture, _ in drawings[:6]]
     assert {explanation.heatmaps.kind for explanation in explanations} == {"saliency"}
     mass, area = share_on_objects(explanations, drawings[:6])
@@ -74,12 +74,15 @@ def test_a_method_without_attention_gets_saliency_on_the_objects(image_model, dr
 
 
 def test_the_maps_are_those_of_the_network_that_scored_the_picture(image_model, drawings):
-    heads, encoder = image_model.network.heads, image_model.network.encoder
-    setnet = heads.scorer.trained
+    network, encoder = image_model.network, image_model.network.encoder
+    setnet = network.scorer.trained
     twin = SetNet(setnet.class_vectors.numpy(), setnet.feature_width, maps=2)
-    encoder = encoder.with_branches([encoder.copy(name=NOVEL_BRANCH)])
+    encoder = replaced(encoder, branches={NOVEL_BRANCH: encoder.copy()})
     for threshold, maps in ((-1e3, 8), (1e3, 2)):
-        model = rebuilt(image_model, Heads(setnet, heads.detector, 1.0, threshold, twin), encoder)
+        detector = replaced(network.detector, threshold=threshold)
+        model = rebuilt(
+            image_model, {"encoder": encoder, "scorer": setnet, "novel_scorer": twin, "detector": detector}
+        )
         assert len(model.explain(drawings[0][1]).heatmaps.maps) == maps
 
 

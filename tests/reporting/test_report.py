@@ -16,7 +16,7 @@ from tests.reporting.conftest import rebuilt, without_test_images
 from zslkeras.data import ClassTable, Task
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.evaluation.summary import Outcome, summarise
-from zslkeras.gating.calibration import Calibration
+from zslkeras.gating.gate import Gate
 from zslkeras.reporting import charts
 from zslkeras.reporting.html_report import write_report
 from zslkeras.reporting.mistakes import Mistakes
@@ -49,7 +49,10 @@ def outcome_of(labels, predicted, seen, confidence=None):
         clearance=zeros,
         familiarity=zeros,
     )
-    return Outcome(evidence, Calibration(), zeros + 0.5 if confidence is None else confidence, zeros)
+    confidence = zeros + 0.5 if confidence is None else confidence
+    return Outcome(
+        evidence, "none", evidence.lead, confidence, zeros, zeros > 0, Gate().rival_detectors(evidence)
+    )
 
 
 def test_the_headline_is_the_reports(image_model):

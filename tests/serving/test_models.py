@@ -10,18 +10,16 @@ import tensorflow as tf
 
 from tests.conftest import generated_task
 from tests.serving.conftest import Served, assert_agrees, assert_portable, strings
-from zslkeras.api.model import ZeroShotClassifier
+from zslkeras.classifier import Classifier
 from zslkeras.config.backbones import Backbone
 from zslkeras.data import read_class_table
 from zslkeras.data.tables.scaling import attribute_encoding
 from zslkeras.encoders.presets import port_network
 from zslkeras.gating.detector import Detector
 from zslkeras.models import ID3M
-from zslkeras.models.heads import Heads
-from zslkeras.network import ZeroShotNetwork
 from zslkeras.serving.class_vectors import scaled, value_names
 from zslkeras.support.errors import InputError
-from zslkeras.support.layers import clone
+from zslkeras.support.layers import clone, replaced
 
 
 @pytest.mark.parametrize(
@@ -51,33 +49,39 @@ def test_a_model_fitted_on_ready_features_serves_features(quick_fit, method, gat
 
 def as_the_paper_has_it(model, files):
     """A twin SetNet and two fold models, each on a backbone of its own. Half of `files` go to the twin."""
-    rng, heads, encoder = np.random.default_rng(0), model.network.heads, model.image_encoder
-    branches = [encoder.copy(name=name) for name in ("novel", "fold0", "fold1")]
-    twin = clone(heads.scorer)
+    rng, network, encoder = np.random.default_rng(0), model.network, model.network.image_encoder
+    branches = {name: encoder.copy() for name in ("novel", "fold0", "fold1")}
+    twin = clone(network.scorer)
     id3m = ID3M(np.arange(model.seen.sum()) % 2, 64, own_features=True)
-    for kernel in (twin.trained.attend.kernel, id3m.kernel, *(b.blocks[-1].conv.kernel for b in branches)):
+    for kernel in (
+        twin.trained.attend.kernel,
+        id3m.kernel,
+        *(b.blocks[-1].conv.kernel for b in branches.values()),
+    ):
         kernel.assign_add(np.float32(rng.normal(0, 0.05, kernel.shape)))
-    encoder = encoder.with_branches(branches)
-    detector = Detector(heads.detector.whitening, id3m, heads.detector.landmarks.numpy())
+    encoder = replaced(encoder, branches=branches)
+    detector = Detector(network.detector.whitening, id3m, network.detector.landmarks.numpy())
     signals = detector(encoder(np.stack([encoder.decode(file) for file in files])))["signals"]
     threshold = float(np.median(signals[:, 0]))
-    return with_parts(model, encoder, Heads(heads.scorer, detector, heads.scale, threshold, twin))
+    return with_parts(
+        model, encoder=encoder, detector=replaced(detector, threshold=threshold), novel_scorer=twin
+    )
 
 
 def test_twin_networks_and_fold_backbones_are_served(image_model, files, tmp_path):
     files = files[:8]
     model = as_the_paper_has_it(image_model, files)
-    served, heads, encoder = Served(model.export(tmp_path)), model.network.heads, model.image_encoder
+    served, network, encoder = Served(model.export(tmp_path)), model.network, model.network.image_encoder
     assert_portable(served.version)
     predictions = model.predict(files.tolist())
     assert_agrees(served("features", **served("extract", image_bytes=files)), predictions)
 
     features = encoder(np.stack([encoder.decode(file) for file in files]))
-    is_novel = heads(features)["clearance"].numpy() < 0
+    is_novel = network.observe(features)["clearance"].numpy() < 0
     assert is_novel.sum() == 4
     maps = [
-        heads.scorer.trained.attention(features["map"]),
-        heads.novel_scorer.trained.attention(features["novel_map"]),
+        network.scorer.trained.attention(features["map"]),
+        network.novel_scorer.trained.attention(features["novel_map"]),
     ]
     expected = [maps[int(novel)][row] for row, novel in enumerate(is_novel)]
     reply = served("attention", image_bytes=files)
@@ -100,25 +104,14 @@ def random_backbone(kind):
     return keras.Model(images, maps)
 
 
-def with_parts(model, encoder=None, heads=None):
-    network = model.network
-    parts = (
-        model.classes,
-        model.seen,
-        network.class_embeddings.numpy(),
-        network.calibration,
-        model.provenance,
-    )
-    return ZeroShotClassifier(
-        ZeroShotNetwork.assemble(encoder or network.encoder, heads or network.heads, *parts)
-    )
+def with_parts(model, **parts):
+    return Classifier(replaced(model.network, **parts), model.classes, model.provenance)
 
 
 @pytest.mark.parametrize("kind", ["dinov2", "resnet", "vit", "grouped convolution"])
 def test_pretrained_kinds_of_backbone_are_portable(image_model, files, tmp_path, kind):
     encoder = port_network(random_backbone(kind), Backbone("random", "", size=56), grid=8)
-    encoder.readout.depth = 2 if kind in ("dinov2", "resnet") else 0
-    model = with_parts(image_model, encoder)
+    model = with_parts(image_model, encoder=replaced(encoder, depth=2 if kind in ("dinov2", "resnet") else 0))
     served = Served(model.export(tmp_path))
     assert_portable(served.version)
     assert_agrees(served(image_bytes=files[:3]), model.predict(files[:3].tolist()))
@@ -133,7 +126,7 @@ def test_pretrained_kinds_of_backbone_are_portable(image_model, files, tmp_path,
     ids=["python", "xla"],
 )
 def test_a_method_that_no_server_can_run_is_refused(image_model, tmp_path, monkeypatch, unservable):
-    scorer = type(image_model.network.heads.scorer)
+    scorer = type(image_model.network.scorer)
     embed = scorer.embed_classes
     monkeypatch.setattr(scorer, "embed_classes", lambda self, vectors: embed(self, unservable(vectors)))
     with pytest.raises(InputError, match="TF Serving cannot run"):

@@ -66,9 +66,9 @@ def test_scores_cover_every_class_in_the_order_of_the_table(image_model, served,
 
 
 def test_attention_maps_are_setnets(image_model, served, files):
-    encoder, reply = image_model.image_encoder, served("attention", image_bytes=files[:2])
+    encoder, reply = image_model.network.image_encoder, served("attention", image_bytes=files[:2])
     features = encoder(np.stack([encoder.decode(file) for file in files[:2]]))
-    expected = image_model.network.heads.scorer.trained.attention(features).numpy()
+    expected = image_model.network.scorer.trained.attention(features).numpy()
     np.testing.assert_allclose(reply["attention"], expected.reshape(2, 8, 8, 8), atol=1e-5)
     assert_agrees(reply, image_model.predict(files[:2].tolist()))
 

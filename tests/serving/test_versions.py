@@ -49,7 +49,7 @@ def test_each_weight_and_the_backbones_graph_are_stored_once(image_model):
     stored = [
         np.asarray(checkpoint.get_tensor(name)).tobytes() for name in checkpoint.get_variable_to_shape_map()
     ]
-    kernels = [block.conv.kernel.numpy().tobytes() for block in image_model.image_encoder.blocks]
+    kernels = [block.conv.kernel.numpy().tobytes() for block in image_model.network.image_encoder.blocks]
     assert [stored.count(kernel) for kernel in kernels] == [1] * len(kernels)
     assert sum(map(len, stored)) < 1.05 * sum(weight.nbytes for weight in image_model.network.get_weights())
     ops = [

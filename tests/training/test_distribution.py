@@ -19,7 +19,7 @@ def fit(folder):
 one = fit(sys.argv[1] + "/one")
 with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     two = fit(sys.argv[1] + "/two")
-kernels = [model.network.heads.scorer.trained.project.kernel.numpy() for model in (one, zslkeras.load(two.folder))]
+kernels = [model.network.scorer.trained.project.kernel.numpy() for model in (one, zslkeras.load(two.folder))]
 np.testing.assert_allclose(*kernels, atol=1e-4)
 assert not np.array_equal(*kernels), "the second fit did not split its batches"
 assert abs(one.report["test"]["h"] - two.report["test"]["h"]) < 3

@@ -48,7 +48,7 @@ def test_a_method_of_your_own_sees_held_out_classes_as_its_unseen_ones(quick_fit
     finally:
         del methods.METHODS["mine"]
     validation, final = stages
-    assert model.network.heads.scorer.kernel_width == 2
+    assert model.network.scorer.kernel_width == 2
     assert {*map(tuple, validation.seen_vectors), *map(tuple, validation.unseen_vectors)} == set(
         map(tuple, task.classes.vectors[:16])
     )
@@ -136,7 +136,7 @@ def test_the_paper_recipe_keeps_held_out_images_from_all_its_backbones(shapes_fo
         len(rows) < model.report["dataset"]["training_images"] * classes / 36 for _, classes, rows in trained
     )
     encoder = zslkeras.load(model.folder).network.encoder
-    kernels = [each.blocks[0].get_weights()[0].tobytes() for each in (encoder, *encoder.branches)]
+    kernels = [each.blocks[0].get_weights()[0].tobytes() for each in (encoder, *encoder.branches.values())]
     assert len(set(kernels)) == 4
     assert (
         zslkeras.load(model.folder).evaluate(**shapes_folder, verbose=False)["test"] == model.report["test"]
@@ -156,7 +156,7 @@ def test_fine_tuning_thaws_only_the_last_blocks(kind, thawed, shapes_folder, qui
     pairs = zip(frozen.blocks, tuned.blocks, strict=True)
     moved = [not np.array_equal(a.get_weights()[0], b.get_weights()[0]) for a, b in pairs]
     assert moved == [False] * (len(moved) - thawed) + [True] * thawed
-    assert tuned.readout.depth == thawed
+    assert tuned.depth == thawed
 
 
 def test_classes_added_later_are_gated_as_if_they_had_been_there(quick_fit):

@@ -49,11 +49,14 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Score a model on the test rows of some data."""
-    from zslkeras.api.loading import evaluation_task
-    from zslkeras.storage.manifest import find_model, read_description
+    from zslkeras.evaluation.unlearnt_rows import evaluation_task
+    from zslkeras.storage.model_file import ModelFile
     from zslkeras.support.progress import ConsoleProgress
 
-    task = evaluation_task(read_description(find_model(model)), options.pop("dataset", None), options)
+    manifest = ModelFile.find(model).manifest
+    task = evaluation_task(
+        options, manifest.classes.table(), manifest.provenance.report, manifest.provenance.trained_on
+    )
     (print_json if json else print_report)(
         zslkeras.load(model).evaluate_task(task, scores, ConsoleProgress())
     )

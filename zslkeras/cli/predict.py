@@ -102,15 +102,15 @@ def add_classes(
     json: shared.Json = False,
 ) -> None:
     """Make a model that also names new classes, with no retraining."""
-    from zslkeras.api.loading import new_classes
-    from zslkeras.storage.manifest import find_model, read_description
+    from zslkeras.data.new_classes import read_new_classes
+    from zslkeras.storage.model_file import ModelFile
     from zslkeras.storage.model_folder import refuse_taken
 
     refuse_taken(out)
-    table, photos = new_classes(read_description(find_model(model))["encoding"], classes, images)
-    extended = zslkeras.load(model).with_classes(table, photos)
+    table, photos = read_new_classes(ModelFile.find(model).manifest.classes.encoding, classes, images)
+    extended = zslkeras.load(model).add_classes(table, images)
     extended.save(out)
-    if extended.network.heads.scorer.learns_from_class_vectors:
+    if extended.network.scorer.learns_from_class_vectors:
         say(
             "This method trains on its unseen classes' vectors. A new fit with these rows would name them better."
         )

@@ -11,7 +11,7 @@ from zslkeras.cli import options as shared
 from zslkeras.cli.printing import print_json, print_report, print_table, say
 
 if TYPE_CHECKING:
-    from zslkeras.tuning.search import TrialResult
+    from zslkeras.tuning.search_folder import TrialResult
 
 
 @shared.with_options(shared.DATA, shared.TRAINING)

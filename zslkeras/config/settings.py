@@ -13,6 +13,9 @@ from pydantic import (
     PositiveInt,
 )
 
+FALLBACK_UNSEEN_SHARE = 0.75
+"""With no seen image to hold out, the bias sends this share of the stand-in unseen images to unseen classes."""
+
 Auto = Literal["auto"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]

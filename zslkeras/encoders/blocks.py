@@ -31,6 +31,7 @@ class _Product(keras.Layer):
 
     def __init__(
         self,
+        name: str,
         inputs: int,
         outputs: int,
         size: int = 0,
@@ -38,14 +39,13 @@ class _Product(keras.Layer):
         margin: int | None = None,
         **kwargs: Any,
     ) -> None:
-        # A SavedModel refuses the leading underscore of the name that Keras would give.
-        super().__init__(name="product", **kwargs)
+        super().__init__(name=name, **kwargs)
         self.size = size
         self.stride = stride
         self.margin = size // 2 if margin is None else margin
         window = (size, size) if size else ()
-        self.kernel = self.add_weight(shape=(*window, inputs, outputs), initializer="zeros")
-        self.bias = self.add_weight(shape=(outputs,), initializer="zeros")
+        self.kernel = self.add_weight(name="kernel", shape=(*window, inputs, outputs), initializer="zeros")
+        self.bias = self.add_weight(name="bias", shape=(outputs,), initializer="zeros")
         self.built = True
 
     def call(self, values: tf.Tensor) -> tf.Tensor:
@@ -80,10 +80,12 @@ class PatchEmbedding(FlatConfig, keras.Layer):
         self.patch = patch
 
     def build(self, input_shape: Shape) -> None:
-        self.projection = _Product(3, self.width, self.patch, self.patch, margin=0, dtype=self.dtype_policy)
+        self.projection = _Product(
+            "projection", 3, self.width, self.patch, self.patch, margin=0, dtype=self.dtype_policy
+        )
         # Row 0 holds the class token together with its position.
         self.positions = self.add_weight(
-            shape=self.compute_output_shape(input_shape)[1:], initializer="zeros"
+            name="positions", shape=self.compute_output_shape(input_shape)[1:], initializer="zeros"
         )
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -107,31 +109,20 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
     def build(self, input_shape: Shape) -> None:
         width = input_shape[-1]
-        self.query_key_value = _Product(width, 3 * width, dtype=self.dtype_policy)
-        self.merge = _Product(width, width, dtype=self.dtype_policy)
-        self.expand = _Product(width, self.hidden, dtype=self.dtype_policy)
-        self.contract = _Product(self.hidden, width, dtype=self.dtype_policy)
+        self.query_key_value = _Product("query_key_value", width, 3 * width, dtype=self.dtype_policy)
+        self.merge = _Product("merge", width, width, dtype=self.dtype_policy)
+        self.expand = _Product("expand", width, self.hidden, dtype=self.dtype_policy)
+        self.contract = _Product("contract", self.hidden, width, dtype=self.dtype_policy)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
     def call(self, tokens: tf.Tensor) -> tf.Tensor:
-        tokens += self.attention(tokens)
+        tokens += self.attention(tokens)[0]
         return tokens + self.perceptron(tokens)
 
-    def attention(self, tokens: tf.Tensor, class_token_only: bool = False) -> tf.Tensor:
-        """What attention adds to each token."""
-        weights, value = self._weights_and_values(tokens, class_token_only)
-        width = tokens.shape[2]
-        added = self.merge(tf.reshape(tf.transpose(weights @ value, (0, 2, 1, 3)), (-1, width)))
-        return tf.reshape(tf.cast(added, "float32"), (-1, weights.shape[2], width))
-
-    def class_attention(self, tokens: tf.Tensor) -> tf.Tensor:
-        """The share of the class token's attention that each token gets."""
-        weights, _ = self._weights_and_values(tokens, class_token_only=True)
-        return tf.reduce_mean(tf.cast(weights, "float32"), axis=(1, 2))
-
-    def _weights_and_values(self, tokens: tf.Tensor, class_token_only: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    def attention(self, tokens: tf.Tensor, class_token_only: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+        """What attention adds to each token, and its weights: `[images, heads, from, to]`."""
         _, length, width = tokens.shape
         # Plain matrices let the runtime fuse each product with its bias and activation.
         query, key, value = (
@@ -139,7 +130,9 @@ class TransformerBlock(FlatConfig, keras.Layer):
             for part in tf.split(self.query_key_value(_as_matrix(standardise(tokens))), 3, axis=1)
         )
         query = query[:, :, :1] if class_token_only else query
-        return tf.nn.softmax(tf.matmul(query, key, transpose_b=True)), value
+        weights = tf.nn.softmax(tf.matmul(query, key, transpose_b=True))
+        added = self.merge(tf.reshape(tf.transpose(weights @ value, (0, 2, 1, 3)), (-1, width)))
+        return tf.reshape(tf.cast(added, "float32"), (-1, weights.shape[2], width)), weights
 
     def perceptron(self, tokens: tf.Tensor) -> tf.Tensor:
         """What the perceptron adds to each token."""
@@ -153,7 +146,8 @@ class ResNetStem(FlatConfig, keras.Layer):
         super().__init__(**kwargs)
         self.filters = filters
         self.size = size
-        self.conv = _Product(3, filters, size, 2, dtype=self.dtype_policy)
+        self.kernel = self.add_weight(name="kernel", shape=(size, size, 3, filters), initializer="zeros")
+        self.bias = self.add_weight(name="bias", shape=(filters,), initializer="zeros")
         self.built = True
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -161,14 +155,12 @@ class ResNetStem(FlatConfig, keras.Layer):
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
         # The int8 kernels are slow on three channels, so each 2x2 pixels become twelve, in the weights too.
-        spare, margin = self.size % 2, self.conv.margin
-        kernel = tf.pad(
-            tf.transpose(self.conv.kernel, (3, 0, 1, 2)), [[0, 0], [0, spare], [0, spare], [0, 0]]
-        )
+        spare, margin = self.size % 2, self.size // 2
+        kernel = tf.pad(tf.transpose(self.kernel, (3, 0, 1, 2)), [[0, 0], [0, spare], [0, spare], [0, 0]])
         kernel = tf.transpose(tf.nn.space_to_depth(kernel, 2), (1, 2, 3, 0))
         margins = [margin, margin + spare - (images.shape[1] + spare) % 2]
         images = tf.nn.space_to_depth(tf.pad(images, [[0, 0], margins, margins, [0, 0]]), 2)
-        maps = tf.nn.bias_add(tf.nn.conv2d(images, kernel, 1, "VALID"), self.conv.bias)
+        maps = tf.nn.bias_add(tf.nn.conv2d(images, kernel, 1, "VALID"), self.bias)
         return tf.nn.max_pool2d(_pad(tf.nn.relu(maps), 1), 3, 2, "VALID")
 
 
@@ -184,8 +176,12 @@ class ResidualBlock(FlatConfig, keras.Layer):
     def build(self, input_shape: Shape) -> None:
         channels = [input_shape[-1], *(conv[0] for conv in self.convs[:-1])]
         policy = self.dtype_policy
-        self.chain = [_Product(n, *conv, dtype=policy) for n, conv in zip(channels, self.convs, strict=True)]
-        self.shortcut = _Product(channels[0], *self.projection, dtype=policy) if self.projection else None
+        self.chain = [
+            _Product(f"chain.{i}", channels[i], *conv, dtype=policy) for i, conv in enumerate(self.convs)
+        ]
+        self.shortcut = (
+            _Product("shortcut", channels[0], *self.projection, dtype=policy) if self.projection else None
+        )
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return _strided(input_shape, math.prod(conv[2] for conv in self.convs), self.convs[-1][0])
@@ -205,8 +201,10 @@ class ConvBlock(FlatConfig, keras.Layer):
         super().__init__(**kwargs)
         self.filters = filters
         self.stride = stride
-        self.conv = layers.Conv2D(filters, 3, stride, padding="same", use_bias=False, dtype=self.dtype_policy)
-        self.norm = layers.BatchNormalization(momentum=0.9, dtype=self.dtype_policy)
+        self.conv = layers.Conv2D(
+            filters, 3, stride, padding="same", use_bias=False, dtype=self.dtype_policy, name="conv"
+        )
+        self.norm = layers.BatchNormalization(momentum=0.9, dtype=self.dtype_policy, name="norm")
 
     def build(self, input_shape: Shape) -> None:
         self.conv.build(input_shape)

@@ -11,11 +11,12 @@ import keras
 
 from zslkeras.config.backbones import Backbone
 from zslkeras.encoders import blocks
-from zslkeras.encoders.encoder import ImageEncoder
-from zslkeras.encoders.presets import assemble, port_preset
+from zslkeras.encoders.encoder import ImageEncoder, plain_encoder
+from zslkeras.encoders.presets import port_preset
 from zslkeras.encoders.readouts import MapReadout
 from zslkeras.support.errors import InputError
 from zslkeras.support.files import cache_folder, written_whole
+from zslkeras.support.layers import replaced
 
 _TINY_STAGES = ((16, 2), (32, 2), (64, 2), (64, 1))
 _TRANSFORMER_DEPTH = 2
@@ -38,13 +39,11 @@ def build_encoder(
     backbone = replace(backbone, size=size or backbone.size)
     if backbone.preset is None:
         stages = [blocks.ConvBlock(*stage) for stage in _TINY_STAGES]
-        encoder = assemble(backbone, stages, MapReadout(grid, False))
+        encoder = plain_encoder(backbone, stages, MapReadout(grid, False))
     else:
-        encoder = _pretrained(backbone, grid)
-        encoder.crop = crop
-    encoder.readout.root = encoder.readout.root and root
-    encoder.readout.depth = _checked_depth(encoder, depth, thawed)
-    return encoder
+        encoder = replaced(_pretrained(backbone, grid), crop=crop)
+    readout = MapReadout(grid, False) if encoder.readout.root and not root else encoder.readout
+    return replaced(encoder, readout=readout, depth=_checked_depth(encoder, depth, thawed))
 
 
 def _checked_depth(encoder: ImageEncoder, depth: int | None, thawed: int | Literal["all"]) -> int:
@@ -72,7 +71,10 @@ def _pretrained(backbone: Backbone, grid: int) -> ImageEncoder:
     assert backbone.preset is not None
     key = hashlib.sha256(repr((backbone, grid, _folder_state(Path(backbone.preset)))).encode()).hexdigest()
     ported = cache_folder() / "backbones" / f"zslkeras-{key[:20]}.keras"
-    with contextlib.suppress(OSError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(ported) as archive:
+    with (
+        contextlib.suppress(OSError, TypeError, ValueError, zipfile.BadZipFile),
+        zipfile.ZipFile(ported) as archive,
+    ):
         if archive.testzip() is None:
             return keras.saving.load_model(ported, compile=False)
     encoder = port_preset(backbone, grid)

@@ -73,10 +73,12 @@ def find_subject(blocks: Sequence[keras.Layer], pictures: tf.Tensor) -> tf.Tenso
     tokens = embedding(pictures, _positions(embedding, pictures.shape[1] // embedding.patch))
     attention = tf.zeros_like(tokens[..., 0])
     for remaining, block in zip(range(len(stack), 0, -1), stack, strict=True):
+        added, weights = block.attention(tokens, class_token_only=remaining == 1)
         if remaining <= _ATTENDING_BLOCKS:
-            attention += block.class_attention(tokens)
+            attention += tf.reduce_mean(tf.cast(weights[:, :, 0], "float32"), axis=1)
         if remaining > 1:
-            tokens = block(tokens)
+            tokens += added
+            tokens += block.perceptron(tokens)
     return tf.stop_gradient(_box_around(_likeness(tokens[:, 1:], attention[:, 1:])))
 
 

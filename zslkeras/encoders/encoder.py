@@ -5,13 +5,14 @@ were read from close-ups, "box" says where each was.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.config.backbones import Backbone
 from zslkeras.encoders import close_ups, decoding
 from zslkeras.encoders.blocks import Shape, TransformerBlock
 from zslkeras.encoders.readouts import Features
@@ -35,6 +36,7 @@ class ReadyFeatures(FlatConfig, keras.Layer):
 class ImageEncoder(FlatConfig, keras.Model):
     """A backbone with its preprocessing: pixels from 0 to 255 in, features out.
 
+    `depth` is how many of the last blocks the readout pools; at 0 it takes the backbone's own output.
     `branches` are separately tuned twins. Each adds its features under its own name, as "name_pooled".
     With `close_up`, the blocks read only the part of each picture in which a first glance finds the subject.
     """
@@ -44,12 +46,13 @@ class ImageEncoder(FlatConfig, keras.Model):
         backbone: str,
         blocks: Sequence[keras.Layer],
         readout: keras.Layer,
+        depth: int,
         size: int,
         interpolation: str,
         mean: Sequence[float],
         deviation: Sequence[float],
         crop: float = 1.0,
-        branches: Sequence[ImageEncoder] = (),
+        branches: Mapping[str, ImageEncoder] | None = None,
         close_up: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -57,12 +60,13 @@ class ImageEncoder(FlatConfig, keras.Model):
         self.backbone = backbone
         self.blocks = list(blocks)
         self.readout = readout
+        self.depth = depth
         self.size = size
         self.interpolation = interpolation
         self.mean = tuple(mean)
         self.deviation = tuple(deviation)
         self.crop = crop
-        self.branches = list(branches)
+        self.branches = dict(branches or {})
         self.close_up = close_up
         self._shapes: list[Shape] = [(None, size, size, 3)]
         for layer in (*self.blocks, readout):
@@ -86,7 +90,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         if stop is not None:
             return {"input": tuple(self._shapes[stop][1:])}
         features = self.readout(tf.zeros((1, *self._shapes[-1][1:])))
-        prefixes = ["", *(f"{branch.name}_" for branch in self.branches)]
+        prefixes = ["", *(f"{name}_" for name in self.branches)]
         shapes = {prefix + kind: tuple(x.shape[1:]) for prefix in prefixes for kind, x in features.items()}
         return {**shapes, "box": (2, 2)} if self.close_up else shapes
 
@@ -114,14 +118,12 @@ class ImageEncoder(FlatConfig, keras.Model):
 
     def run_from(self, start: int, inputs: tf.Tensor, training: bool = False) -> Features:
         """Features from the input of block `start`; block 0 takes pixels."""
-        stop = len(self.blocks) - self.readout.depth
+        stop = len(self.blocks) - self.depth
         values = self._run(start, stop, inputs, training)
-        features = (
-            self.readout.pool(values, self.blocks[stop:]) if self.readout.depth else self.readout(values)
-        )
-        for branch in self.branches:
+        features = self.readout.pool(values, self.blocks[stop:]) if self.depth else self.readout(values)
+        for name, branch in self.branches.items():
             own = branch.run_from(start, inputs, training)
-            features |= {f"{branch.name}_{kind}": values for kind, values in own.items()}
+            features |= {f"{name}_{kind}": values for kind, values in own.items()}
         return features
 
     def _run(self, start: int, stop: int, values: tf.Tensor, training: bool) -> tf.Tensor:
@@ -135,21 +137,17 @@ class ImageEncoder(FlatConfig, keras.Model):
     def unused_layers(self) -> list[keras.Layer]:
         """The end of a transformer, which a readout that pools its last blocks does not run."""
         last = self.blocks[-1]
-        skips_end = self.readout.depth and isinstance(last, TransformerBlock)
+        skips_end = self.depth and isinstance(last, TransformerBlock)
         return [last.expand, last.contract, self.readout] if skips_end else []
 
-    def copy(self, policy: str = "float32", name: str | None = None) -> ImageEncoder:
+    def copy(self, policy: str = "float32") -> ImageEncoder:
         """A twin with weights of its own, whose blocks compute under a Keras dtype policy."""
-        config = {**self.get_config(), "name": name or self.name}
+        config = self.get_config()
         for block in config["blocks"]:
             block["config"]["dtype"] = policy
         twin = ImageEncoder.from_config(config)
         twin.set_weights(self.get_weights())
         return twin
-
-    def with_branches(self, branches: Sequence[ImageEncoder]) -> ImageEncoder:
-        preprocessing = (self.size, self.interpolation, self.mean, self.deviation, self.crop)
-        return ImageEncoder(self.backbone, self.blocks, self.readout, *preprocessing, branches)
 
     def identity(self, stop: int | None = None) -> dict[str, Any]:
         """Everything about this encoder that changes its features, or the input of block `stop`."""
@@ -157,14 +155,19 @@ class ImageEncoder(FlatConfig, keras.Model):
         for layer in [self] if stop is None else self.blocks[:stop]:
             for weight in layer.get_weights():
                 weights.update(np.ascontiguousarray(weight).data)
-        preprocessing = ("backbone", "size", "interpolation", "mean", "deviation", "crop")
+        preprocessing = ("backbone", "size", "interpolation", "mean", "deviation", "crop", "close_up")
         return {
             **{name: getattr(self, name) for name in preprocessing},
-            **({"close_up": True} if self.close_up else {}),
             "weights": weights.hexdigest(),
             "decoder": decoding.VERSION,
-            "layer": [readout.grid, readout.root, readout.depth] if stop is None else stop,
+            "layer": [readout.grid, readout.root, self.depth] if stop is None else stop,
         }
+
+
+def plain_encoder(backbone: Backbone, blocks: Sequence[keras.Layer], readout: keras.Layer) -> ImageEncoder:
+    """An encoder that gives the backbone's own output for whole pictures."""
+    preprocessing = (backbone.size, backbone.interpolation, backbone.mean, backbone.deviation)
+    return ImageEncoder(backbone.name, blocks, readout, 0, *preprocessing)
 
 
 Encoder = ImageEncoder | ReadyFeatures

@@ -1,8 +1,8 @@
 """Readouts: from a backbone's last blocks to a pooled vector and a map.
 
-At `depth` 0 a readout takes the backbone's own output. That output is shaped to set classes far apart, which hides
+Called, a readout takes the backbone's own output. That output is shaped to set classes far apart, which hides
 what they share, and shared traits are what carries over to unseen classes. So a readout can instead `pool` what each
-of the last `depth` blocks computes.
+of the last few blocks computes.
 """
 
 import math
@@ -36,16 +36,15 @@ class TokenReadout(FlatConfig, keras.Layer):
 
     root = False
 
-    def __init__(self, grid: int, normalise: bool, depth: int = 0, **kwargs: Any) -> None:
+    def __init__(self, grid: int, normalise: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.grid = grid
         self.normalise = normalise
-        self.depth = depth
 
     def build(self, input_shape: Shape) -> None:
         if self.normalise:
-            self.scale = self.add_weight(shape=input_shape[-1:], initializer="ones")
-            self.offset = self.add_weight(shape=input_shape[-1:], initializer="zeros")
+            self.scale = self.add_weight(name="scale", shape=input_shape[-1:], initializer="ones")
+            self.offset = self.add_weight(name="offset", shape=input_shape[-1:], initializer="zeros")
 
     def call(self, tokens: tf.Tensor) -> Features:
         if self.normalise:
@@ -61,11 +60,11 @@ class TokenReadout(FlatConfig, keras.Layer):
         """
         gathered, incoming = [], tokens[:, 0]
         for block in blocks[:-1]:
-            added = block.attention(tokens)
+            added, _ = block.attention(tokens)
             gathered.append(added[:, 0])
             tokens += added
             tokens += block.perceptron(tokens)
-        gathered.append(blocks[-1].attention(tokens, class_token_only=True)[:, 0])
+        gathered.append(blocks[-1].attention(tokens, class_token_only=True)[0][:, 0])
         gathered[0] += incoming
         return {"pooled": sum(map(standardise, gathered)), "map": self._map(standardise(tokens))}
 
@@ -78,11 +77,10 @@ class TokenReadout(FlatConfig, keras.Layer):
 class MapReadout(FlatConfig, keras.Layer):
     """A convolutional network's last map and its mean. A square `root` tames the long tail of ReLU outputs."""
 
-    def __init__(self, grid: int, root: bool, depth: int = 0, **kwargs: Any) -> None:
+    def __init__(self, grid: int, root: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.grid = grid
         self.root = root
-        self.depth = depth
 
     def call(self, maps: tf.Tensor) -> Features:
         return self._features(tf.reduce_mean(maps, axis=(1, 2)), maps)

@@ -95,9 +95,10 @@ def detection(from_seen: np.ndarray, score: np.ndarray) -> dict[str, Any]:
     seen, unseen = np.sort(score[from_seen]), score[~from_seen]
     if not (len(seen) and len(unseen)):
         return {"auroc": None, "tnr_at_fnr": dict.fromkeys(map(str, FALSE_NEGATIVE_RATES))}
-    below = (np.searchsorted(seen, unseen, "left") + np.searchsorted(seen, unseen, "right")) / 2
+    from sklearn.metrics import roc_auc_score  # Prediction should not wait for this import.
+
     return {
-        "auroc": float(100 * (1 - below.mean() / len(seen))),
+        "auroc": float(100 * roc_auc_score(from_seen, score)),
         "tnr_at_fnr": {
             str(rate): float(100 * np.mean(unseen < seen[int(rate * len(seen) + 1e-9)]))
             for rate in FALSE_NEGATIVE_RATES

@@ -1,7 +1,11 @@
 """What `predict` says of one image."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+import numpy as np
+import scipy.special
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,18 @@ class Prediction:
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "error" or value}
+
+
+def ranked(
+    outputs: Mapping[str, Any], names: Sequence[str], candidates: np.ndarray, top: int
+) -> Iterator[Prediction]:
+    """For each row of a network's `outputs`, the `top` classes among the `candidates`."""
+    logits = np.asarray(outputs["logits"])[:, candidates]
+    probabilities = scipy.special.softmax(logits, axis=1)
+    p_unseen, unknown = (np.asarray(outputs[name]).tolist() for name in ("p_unseen", "unknown"))
+    for row, best in enumerate(np.argsort(-logits, axis=1, kind="stable")[:, :top]):
+        classes = [names[index] for index in candidates[best]]
+        yield Prediction(None, classes, probabilities[row, best].tolist(), p_unseen[row], unknown[row])
 
 
 def percent(probability: float) -> str:

@@ -1,12 +1,13 @@
-"""The parts of report.json that are not metrics."""
+"""Putting report.json together."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from zslkeras.config.settings import FALLBACK_UNSEEN_SHARE
 from zslkeras.data import Task
-from zslkeras.gating.calibration import FALLBACK_UNSEEN_SHARE
+from zslkeras.evaluation.summary import Outcome, summarise
 
 Report = dict[str, Any]
 
@@ -28,7 +29,13 @@ def dataset_facts(task: Task, seen: np.ndarray) -> Report:
     }
 
 
-def warnings_for(report: Report) -> list[str]:
+def completed(report: Report, outcome: Outcome | None, seconds: dict[str, float]) -> Report:
+    """`report`, as a fit knew it, with the test's figures and the warnings."""
+    report = report | summarise(outcome)
+    return report | {"warnings": _warnings(report), "seconds": seconds}
+
+
+def _warnings(report: Report) -> list[str]:
     validation, found = report["validation"], []
     zsl, classes = report["test"]["zsl"], report["dataset"]["unseen_classes"]
     if zsl is None or classes < 2:
@@ -50,7 +57,13 @@ def warnings_for(report: Report) -> list[str]:
     return found
 
 
-def over_seeds(reports: Sequence[Report]) -> Report:
+def with_seeds(reports: Sequence[Report]) -> Report:
+    """The first seed's report, with the figures and the seconds of all."""
+    seconds = {key: sum(report["seconds"][key] for report in reports) for key in reports[0]["seconds"]}
+    return reports[0] | ({"seeds": _over_seeds(reports), "seconds": seconds} if len(reports) > 1 else {})
+
+
+def _over_seeds(reports: Sequence[Report]) -> Report:
     """The mean and the sample standard deviation of each headline figure, and the runs behind them."""
     runs = [
         {

@@ -7,7 +7,6 @@ import numpy as np
 
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Evidence
-from zslkeras.gating.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,14 +14,13 @@ class Outcome:
     """What a model made of some labelled rows."""
 
     evidence: Evidence
-    calibration: Calibration
+    gate: str
+    margin: np.ndarray
     confidence: np.ndarray
     """The probability of the top class."""
     p_unseen: np.ndarray
-
-    @property
-    def margin(self) -> np.ndarray:
-        return self.calibration.margin_of(self.evidence)
+    unknown: np.ndarray
+    rival_detectors: dict[str, np.ndarray]
 
     @property
     def predicted(self) -> np.ndarray:
@@ -31,9 +29,7 @@ class Outcome:
     @property
     def detection_scores(self) -> dict[str, np.ndarray]:
         """Each is low for an image that seems to be of an unseen class."""
-        max_softmax = 1 / np.exp(self.evidence.gaps[:, 0] / self.calibration.temperatures[0]).sum(axis=1)
-        id3m = {"id3m": self.evidence.signals[:, 0]} if self.calibration.gate in ("soft", "hard") else {}
-        return {"gate": self.margin, **id3m, "max_softmax": max_softmax}
+        return {"gate": self.margin, **self.rival_detectors}
 
 
 def summarise(outcome: Outcome | None) -> dict[str, Any]:
@@ -54,11 +50,10 @@ def summarise(outcome: Outcome | None) -> dict[str, Any]:
     if evidence.two_sided:
         test["p_unseen_ece"] = metrics.calibration_error(outcome.p_unseen, unseen, evidence.weights)
     if unseen.any():
-        flagged = evidence.familiarity[unseen] < outcome.calibration.unknown_below
-        test["unseen_flagged_unknown"] = float(100 * flagged.mean())
+        test["unseen_flagged_unknown"] = float(100 * outcome.unknown[unseen].mean())
 
     by_score = {name: metrics.detection(~unseen, score) for name, score in outcome.detection_scores.items()}
     detection |= by_score.pop("gate") | by_score
-    if outcome.calibration.gate == "hard" and not unseen.all():
+    if outcome.gate == "hard" and not unseen.all():
         detection["hard_gate_fnr"] = float(np.mean(evidence.clearance[~unseen] < 0))
     return {"test": test, "detection": detection}

@@ -1,20 +1,22 @@
 """Why one image got its name."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.classifier import Classifier
 from zslkeras.data.images import check_images, read_encoded
 from zslkeras.data.pictures import Picture, as_images
-from zslkeras.evaluation.prediction import Prediction, percent
+from zslkeras.data.task import ClassTable
+from zslkeras.evaluation.prediction import Prediction, percent, ranked
+from zslkeras.explain.figure_files import check_figure_path
 from zslkeras.explain.heatmaps import Heatmaps, heatmaps_of
 from zslkeras.explain.photos import Photo, open_photo
 from zslkeras.explain.reasons import Lead, divide_lead
+from zslkeras.network import Network
 from zslkeras.support.errors import InputError
 
 _PHOTO_SIDE = 480
@@ -66,13 +68,19 @@ class Explanation:
 
     def save(self, path: str | Path) -> Path:
         """Draw the figure, in the format that the suffix names."""
-        from zslkeras.explain.figure import save_figure
+        from zslkeras.explain import figure  # matplotlib is slow to import.
 
-        return save_figure(self, Path(path).expanduser())
+        path = Path(path).expanduser()
+        check_figure_path(path, self.prediction.image)
+        with figure.drawing(path, self.winner, self.verdict) as page:
+            figure.pictures(page, self.photo, self.heatmaps)
+            below = figure.classes(page, self.prediction, self.seen)
+            figure.reasons(page, below, f"Why not {self.runner_up}?", self.odds, self.lead.bars())
+        return path
 
 
-def explain(classifier: Classifier, image: Picture, top: int = 5) -> Explanation:
-    encoder, files = classifier.image_encoder, as_images(image)
+def explain(network: Network, classes: ClassTable, image: Picture, top: int = 5) -> Explanation:
+    encoder, files = network.image_encoder, as_images(image)
     if top < 1:
         raise InputError(f"top must be 1 or more. Received: {top}.")
     if len(files) != 1:
@@ -83,21 +91,16 @@ def explain(classifier: Classifier, image: Picture, top: int = 5) -> Explanation
     except tf.errors.InvalidArgumentError as error:
         raise InputError("The image is damaged or cut short. Save it again as JPEG or PNG.") from error
     features = encoder(pixels)
-    outputs = {name: values[0].numpy() for name, values in classifier.network.classify(features).items()}
+    batch = network.classify(features)
+    (prediction,) = ranked(batch, classes.names, np.arange(len(classes)), top)
+    outputs = {name: values[0].numpy() for name, values in batch.items()}
     ranking = np.argsort(-outputs["logits"], kind="stable")
-    best, (winner, runner_up) = ranking[:top], ranking[:2].tolist()
-    prediction = Prediction(
-        str(files[0]) if isinstance(files[0], Path) else None,
-        [classifier.classes.names[index] for index in best],
-        outputs["probabilities"][best].tolist(),
-        float(outputs["p_unseen"]),
-        bool(outputs["unknown"]),
-    )
+    winner, runner_up = ranking[:2].tolist()
     return Explanation(
-        prediction,
-        classifier.seen[best].tolist(),
-        classifier.classes.names[runner_up],
-        divide_lead(classifier, outputs, winner, runner_up),
-        heatmaps_of(classifier, pixels, features, winner),
+        replace(prediction, image=str(files[0]) if isinstance(files[0], Path) else None),
+        network.seen[ranking[:top]].tolist(),
+        classes.names[runner_up],
+        divide_lead(network, classes, outputs, winner, runner_up),
+        heatmaps_of(network, pixels, features, winner, classes.vectors[winner]),
         open_photo(files[0], _PHOTO_SIDE, encoder.crop),
     )

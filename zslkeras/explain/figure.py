@@ -1,7 +1,8 @@
 """An explanation as one matplotlib figure. Positions are in inches from the top left corner."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
-from zslkeras.evaluation.prediction import percent
-from zslkeras.explain.explanation import Explanation
-from zslkeras.explain.figure_files import check_figure_path
+from zslkeras.evaluation.prediction import Prediction, percent
+from zslkeras.explain.heatmaps import Heatmaps
 from zslkeras.explain.photos import Photo, scaled, with_heat
+from zslkeras.explain.reasons import Bar
 from zslkeras.support.files import written_whole
 
 _INK, _FAINT, _TRACK = "#1c2330", "#5d6778", "#e8ebf0"
@@ -30,8 +31,9 @@ _END = _WIDTH - _MARGIN
 _MAPS_IN_A_ROW = 4
 
 
-def save_figure(explanation: Explanation, path: Path) -> Path:
-    check_figure_path(path, explanation.prediction.image)
+@contextlib.contextmanager
+def drawing(path: Path, title: str, subtitle: str) -> Iterator[Axes]:
+    """Yield a page to draw the sections on. It is saved as long as the longest of them."""
     installed = set(fontManager.get_font_names())
     style = {
         "font.family": [font for font in _FONTS if font in installed],
@@ -39,22 +41,16 @@ def save_figure(explanation: Explanation, path: Path) -> Path:
         "svg.fonttype": "none",
     }
     with matplotlib.style.context(["default", style]), written_whole(path) as partial:
-        _draw(explanation).savefig(partial, dpi=120)
-    return path
-
-
-def _draw(explanation: Explanation) -> Figure:
-    figure = Figure()
-    page = figure.add_axes((0, 0, 1, 1))
-    _text(page, _MARGIN, 0.45, explanation.winner, _END - _MARGIN, size=19, weight="bold")
-    _text(page, _MARGIN, 0.82, explanation.verdict, size=11.5, color=_FAINT)
-    bottom = (
-        max(_pictures(page, explanation), _reasons(page, explanation, _classes(page, explanation))) + 0.15
-    )
-    page.set(xlim=(0, _WIDTH), ylim=(bottom, 0))
-    page.set_axis_off()
-    figure.set_size_inches(_WIDTH, bottom)
-    return figure
+        figure = Figure()
+        page = figure.add_axes((0, 0, 1, 1))
+        _text(page, _MARGIN, 0.45, title, _END - _MARGIN, size=19, weight="bold")
+        _text(page, _MARGIN, 0.82, subtitle, size=11.5, color=_FAINT)
+        yield page
+        bottom = max(text.get_position()[1] for text in page.texts) + _ROW + 0.15
+        page.set(xlim=(0, _WIDTH), ylim=(bottom, 0))
+        page.set_axis_off()
+        figure.set_size_inches(_WIDTH, bottom)
+        figure.savefig(partial, dpi=120)
 
 
 def _text(
@@ -94,23 +90,21 @@ def _gallery(page: Axes, top: float, photos: Sequence[Photo], captions: Sequence
     return top + math.ceil(len(photos) / columns) * (height + _ROW)
 
 
-def _pictures(page: Axes, explanation: Explanation) -> float:
-    photo, heatmaps = explanation.photo, explanation.heatmaps
+def pictures(page: Axes, photo: Photo, heatmaps: Heatmaps) -> None:
     _heading(page, _MARGIN, _TOP, "Where it looked")
     y = _gallery(
         page, _TOP + 0.2, [photo, with_heat(photo, heatmaps.overall)], ["The picture", heatmaps.caption], 2
     )
     if not heatmaps.ranked:
-        return y
+        return
     order, small = heatmaps.ranked, scaled(photo, 200)
     captions = [f"Map {i + 1}: {heatmaps.shares[i]:.0%}" for i in order]
-    return _gallery(
-        page, y + _GAP, [with_heat(small, heatmaps.maps[i]) for i in order], captions, _MAPS_IN_A_ROW
-    )
+    _gallery(page, y + _GAP, [with_heat(small, heatmaps.maps[i]) for i in order], captions, _MAPS_IN_A_ROW)
 
 
-def _classes(page: Axes, explanation: Explanation) -> float:
-    prediction, full = explanation.prediction, _END - _BARS - 0.55
+def classes(page: Axes, prediction: Prediction, sides: Sequence[bool]) -> float:
+    """Returns where the next section may start."""
+    full = _END - _BARS - 0.55
 
     def row(y: float, label: str, probability: float, colour: str) -> None:
         _text(page, _RIGHT, y, label, _BARS - _RIGHT - 0.65)
@@ -120,9 +114,7 @@ def _classes(page: Axes, explanation: Explanation) -> float:
 
     _heading(page, _RIGHT, _TOP, "Likeliest classes")
     y = _TOP + 0.05
-    for name, probability, seen in zip(
-        prediction.classes, prediction.probabilities, explanation.seen, strict=True
-    ):
+    for name, probability, seen in zip(prediction.classes, prediction.probabilities, sides, strict=True):
         y += _ROW
         side, colour = ("seen", _SEEN) if seen else ("unseen", _UNSEEN)
         row(y, name, probability, colour)
@@ -133,18 +125,10 @@ def _classes(page: Axes, explanation: Explanation) -> float:
     return y + 0.6
 
 
-def _reasons(page: Axes, explanation: Explanation, y: float) -> float:
-    bars = explanation.lead.bars()
-    _heading(page, _RIGHT, y, f"Why not {explanation.runner_up}?")
+def reasons(page: Axes, y: float, heading: str, odds: str, bars: Sequence[Bar]) -> None:
+    _heading(page, _RIGHT, y, heading)
     y += _ROW
-    _text(
-        page,
-        _RIGHT,
-        y,
-        explanation.odds,
-        size=9,
-        color=_FAINT,
-    )
+    _text(page, _RIGHT, y, odds, size=9, color=_FAINT)
     low, high = (extreme([0, *(bar.weight for bar in bars)]) for extreme in (min, max))
     start = _BARS + 0.3
     unit = (_END - start - 0.55) / (high - low or 1)
@@ -156,4 +140,3 @@ def _reasons(page: Axes, explanation: Explanation, y: float) -> float:
         _bar(page, zero, y, bar.weight * unit, colour if bar.is_attribute else _OTHER)
         _text(page, _END, y, f"{bar.weight:+.2f}".replace("-", "−"), ha="right")
     page.plot([zero, zero], [top, y + _ROW / 2], color=_FAINT, linewidth=0.7)
-    return y + _ROW

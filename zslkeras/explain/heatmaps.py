@@ -8,11 +8,10 @@ import numpy as np
 import scipy.ndimage
 import tensorflow as tf
 
-from zslkeras.classifier import Classifier
 from zslkeras.encoders.close_ups import over_whole_picture
 from zslkeras.models import SetNet
 from zslkeras.models.ensemble import attending
-from zslkeras.models.heads import NOVEL_BRANCH
+from zslkeras.network import NOVEL_BRANCH, Network
 
 _SALIENCY_CELLS = 32
 
@@ -42,15 +41,14 @@ class Heatmaps:
 
 
 def heatmaps_of(
-    classifier: Classifier, pixels: tf.Tensor, features: Mapping[str, Any], winner: int
+    network: Network, pixels: tf.Tensor, features: Mapping[str, Any], winner: int, vector: np.ndarray
 ) -> Heatmaps:
-    """For one image, given as batches of one."""
-    heads, vector = classifier.network.heads, classifier.classes.vectors[winner]
-    scorer, own = heads.scorer, features
-    if heads.novel_scorer and heads(features)["clearance"][0] < 0:
-        scorer, own = heads.novel_scorer, {"map": features[f"{NOVEL_BRANCH}_map"]}
+    """For one image, given as batches of one, and the class `winner`, which has this `vector`."""
+    scorer, own = network.scorer, features
+    if network.novel_scorer and network.observe(features)["clearance"][0] < 0:
+        scorer, own = network.novel_scorer, {"map": features[f"{NOVEL_BRANCH}_map"]}
     setnet = attending(scorer)
-    return attention(setnet, own, vector) if setnet else _saliency(classifier, pixels, winner)
+    return attention(setnet, own, vector) if setnet else _saliency(network, pixels, winner)
 
 
 def attention(setnet: SetNet, features: Mapping[str, Any], vector: np.ndarray) -> Heatmaps:
@@ -64,9 +62,9 @@ def attention(setnet: SetNet, features: Mapping[str, Any], vector: np.ndarray) -
     return Heatmaps("attention", over_whole_picture(maps, features)[0].numpy(), added / added.sum())
 
 
-def _saliency(classifier: Classifier, pixels: tf.Tensor, winner: int) -> Heatmaps:
+def _saliency(network: Network, pixels: tf.Tensor, winner: int) -> Heatmaps:
     """To first order, how far the winner's score would move if a pixel faded to the median colour."""
-    network, pixels = classifier.network, tf.cast(pixels, "float32")
+    pixels = tf.cast(pixels, "float32")
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(pixels)
         score = network.classify(network.encoder(pixels))["scores"][0, winner]

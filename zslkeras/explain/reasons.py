@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from zslkeras.classifier import Classifier
+from zslkeras.data.task import ClassTable
 from zslkeras.explain.attributes import attributes_of, phrase
 from zslkeras.extraction.feature_rows import Batch
+from zslkeras.network import Network
 
 _PATH_POINTS = 32
 _MOST_FOR, _MOST_AGAINST = 6, 2
@@ -62,21 +63,21 @@ class Lead:
         ]
 
 
-def divide_lead(classifier: Classifier, outputs: Batch, winner: int, runner_up: int) -> Lead:
+def divide_lead(network: Network, classes: ClassTable, outputs: Batch, winner: int, runner_up: int) -> Lead:
     """Integrate the gradient of the score along the line from the runner-up's vector to the winner's.
 
     This serves any method, and gives nothing to an attribute that the two share. `outputs` are one image's.
     """
-    ahead, behind = classifier.classes.vectors[[winner, runner_up]]
+    ahead, behind = classes.vectors[[winner, runner_up]]
     nodes, node_weights = np.polynomial.legendre.leggauss(_PATH_POINTS)
     path = tf.constant(behind + np.outer([*(nodes + 1) / 2, 0, 1], ahead - behind), "float32")
     with tf.GradientTape() as tape:
         tape.watch(path)
-        scores = tf.linalg.matvec(classifier.network.heads.scorer.embed_classes(path), outputs["embedding"])
+        scores = tf.linalg.matvec(network.scorer.embed_classes(path), outputs["embedding"])
     slopes = tape.gradient(scores, path, unconnected_gradients="zero").numpy()[:_PATH_POINTS]
 
-    among_seen, among_unseen, between = classifier.network.calibration.temperatures
-    temperature = (among_unseen, between, among_seen)[classifier.seen[[winner, runner_up]].sum()]
+    among_seen, among_unseen, between = network.gate.temperatures
+    temperature = (among_unseen, between, among_seen)[network.seen[[winner, runner_up]].sum()]
     weights = (ahead - behind) * (node_weights / 2 @ slopes) / temperature
     described = float(scores[-1] - scores[-2]) / temperature
     # The score has kinks, which leave the integral about 1% out. Sharing that out makes the parts add up.
@@ -85,7 +86,7 @@ def divide_lead(classifier: Classifier, outputs: Batch, winner: int, runner_up: 
         Reason(
             attribute.column.name, *attribute.contrast(ahead, behind), float(weights[attribute.values].sum())
         )
-        for attribute in attributes_of(classifier.classes)
+        for attribute in attributes_of(classes)
         if (ahead[attribute.values] != behind[attribute.values]).any()
     ]
     scored = float(outputs["scores"][winner] - outputs["scores"][runner_up]) / temperature

@@ -8,7 +8,7 @@ import gradio as gr
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from zslkeras.api.model import ZeroShotClassifier
+from zslkeras.classifier import Classifier
 from zslkeras.explorer.page import build_page
 from zslkeras.explorer.workbench import Workbench
 from zslkeras.support.errors import InputError
@@ -17,7 +17,7 @@ _HOST = "127.0.0.1"
 
 
 @contextlib.contextmanager
-def serve(classifier: ZeroShotClassifier, port: int | None = None) -> Iterator[str]:
+def serve(classifier: Classifier, port: int | None = None) -> Iterator[str]:
     """Run the explorer in the background for the length of the block, and yield its address."""
     workbench = Workbench(classifier)
     workbench.warm_up()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from zslkeras.api.model import ZeroShotClassifier
+from zslkeras.classifier import Classifier
 from zslkeras.data.names import counted, safe_folder_name
 from zslkeras.data.sentences import embed_sentences
 from zslkeras.evaluation.prediction import percent
@@ -27,7 +27,7 @@ _TOP = 5
 class Workbench:
     """It never changes its classifier: the classes that a visitor adds are passed to each call."""
 
-    def __init__(self, classifier: ZeroShotClassifier) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
         self.attributes = attributes_of(classifier.classes) if classifier.classes.encoding else []
         self._parts: Any = templates(__package__).get_template("parts.html").module
@@ -46,7 +46,7 @@ class Workbench:
     def message(self, text: str, is_problem: bool = False) -> str:
         return self._parts.message(text, is_problem)
 
-    def extended(self, rows: Sequence[Row]) -> ZeroShotClassifier:
+    def extended(self, rows: Sequence[Row]) -> Classifier:
         try:
             return self.classifier.add_classes(rows) if rows else self.classifier
         except InputError:

@@ -1,72 +1,34 @@
-"""The gate between seen and unseen classes, and the temperatures, chosen on validation rows."""
+"""Fitting a gate on validation rows."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from zslkeras.config.settings import FALLBACK_UNSEEN_SHARE
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.evaluation.metrics import harmonic_mean
+from zslkeras.gating.gate import USUAL_TEMPERATURE, Gate, crowding_of
 
-FALLBACK_UNSEEN_SHARE = 0.75
-"""With no seen image to hold out, the bias sends this share of the stand-in unseen images to unseen classes."""
-
-_HARD = 1e6
-_USUAL_TEMPERATURE = 0.04
 _LEAST_PROBABILITY = 1e-6
-_MOST_CROWDING = 12.0
 # In log odds.
 _BLUR = 0.5
 
 
-@dataclass(frozen=True)
-class Calibration:
-    gate: str = "none"
-    bias: float = 0.0
-    """Gamma: subtracted from seen scores."""
-    signal_weights: tuple[float, ...] = (0.0, 0.0)
-    """Beta: how much each of the detector's signals adds to seen scores."""
-    temperatures: tuple[float, ...] = (_USUAL_TEMPERATURE,) * 3
-    """Among seen classes, among unseen classes, and between the two sides. None changes the top class."""
-    unknown_below: float = -1.0
-    crowding: float = 1.0
-    """The number of unseen classes for each seen one that `bias` suits."""
-    bias_per_log_odds: float = 0.0
-
-    def crowded(self, crowding: Any, ops: Any = np) -> Calibration:
-        """For a table with another `crowding`; give `keras.ops` if that is a tensor.
-
-        The more unseen classes there are, the more often one comes near a seen image by chance.
-        """
-        shift = ops.log(ops.clip(crowding / self.crowding, 1 / _MOST_CROWDING, _MOST_CROWDING))
-        return replace(self, bias=self.bias - self.bias_per_log_odds * shift, crowding=crowding)
-
-    def margin(self, lead: Any, signals: Any, clearance: Any) -> Any:
-        """How far the best seen class is ahead once gated. It takes arrays and tensors alike."""
-        margin = (
-            lead + sum(weight * signals[:, i] for i, weight in enumerate(self.signal_weights)) - self.bias
-        )
-        return margin + _HARD * (clearance - abs(clearance)) if self.gate == "hard" else margin
-
-    def margin_of(self, evidence: Evidence) -> np.ndarray:
-        return self.margin(evidence.lead, evidence.signals, evidence.clearance)
-
-
-def choose_gate(evidence: Evidence, gate: str) -> Calibration:
+def choose_gate(evidence: Evidence, kind: str) -> Gate:
     """Choose the bias and the signals' weights."""
-    if gate in ("none", "hard"):
-        return Calibration(gate)
+    if kind in ("none", "hard"):
+        return Gate(kind)
     if not evidence.two_sided:
-        return Calibration(gate, float(np.quantile(evidence.lead, FALLBACK_UNSEEN_SHARE)))
+        return Gate(kind, float(np.quantile(evidence.lead, FALLBACK_UNSEEN_SHARE)))
     spread = float(evidence.lead.std()) + 1e-9
-    inputs = np.column_stack([evidence.lead / spread, evidence.signals * (gate == "soft")])
+    inputs = np.column_stack([evidence.lead / spread, evidence.signals * (kind == "soft")])
     intercept, slopes = _side_odds(inputs, evidence)
     intercept += _shift_for_best_h(inputs @ slopes + intercept, inputs[:, 1:] @ slopes[1:], evidence)
     unit = float(spread / slopes[0])
     weights = tuple((slopes[1:] * unit).tolist())
-    return Calibration(gate, float(-intercept * unit), weights, bias_per_log_odds=unit)
+    return Gate(kind, float(-intercept * unit), weights, bias_per_log_odds=unit)
 
 
 def _side_odds(inputs: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray]:
@@ -100,31 +62,30 @@ def _shift_for_best_h(odds: np.ndarray, signals_part: np.ndarray, evidence: Evid
     return max(sorted(np.linspace(-4, 3, 71), key=abs), key=smoothed_h)
 
 
-def calibrate(evidence: Evidence, gate: str, crowding: float = 1.0) -> Calibration:
-    """Choose the gate, then the temperatures and the threshold for `unknown`, on rows of this `crowding`."""
-    gated = choose_gate(evidence, gate)
+def calibrate(evidence: Evidence, kind: str, seen: np.ndarray) -> Gate:
+    """Choose the gate, its temperatures and the threshold for `unknown`. `seen` marks the classes that competed."""
+    gate = choose_gate(evidence, kind)
     return replace(
-        gated,
-        crowding=crowding,
-        temperatures=_temperatures(evidence, gated.margin_of(evidence)),
+        gate,
+        crowding=float(crowding_of(seen)),
+        temperatures=_temperatures(evidence, gate),
         unknown_below=_unknown_threshold(evidence.familiarity[~evidence.from_seen]),
     )
 
 
-def _temperatures(evidence: Evidence, margin: np.ndarray) -> tuple[float, ...]:
+def _temperatures(evidence: Evidence, gate: Gate) -> tuple[float, ...]:
     """Those of greatest likelihood, when seen and unseen images are equally common."""
-    own_side = (~evidence.from_seen).astype(int)
-    behind = np.minimum(np.column_stack([margin, -margin]), 0)
-    # Without seen images only the temperature among unseen classes can be learnt, and it serves for all three.
-    free = [0, 1, 2] if evidence.two_sided else [0, 0, 0]
-    usual = np.log(_USUAL_TEMPERATURE)
+    gaps, seen = evidence.gaps.reshape(len(evidence), -1), np.repeat([True, False], evidence.gaps.shape[2])
+    margin, free, usual = gate.margin_of(evidence).astype(float), [0, 1, 2], np.log(USUAL_TEMPERATURE)
+    if not evidence.two_sided:
+        # Only the temperature among unseen classes can be learnt, and it serves for all three.
+        margin, free = np.full(len(evidence), -np.inf), [0, 0, 0]
 
     def loss(logs: np.ndarray) -> float:
-        temperatures = np.exp(logs[free])
-        sides = np.exp(behind / temperatures[2]) if evidence.two_sided else np.eye(2)[own_side]
-        masses = np.exp(evidence.gaps / temperatures[:2, None]).sum(axis=2)
-        truth = np.exp(evidence.true_gap / temperatures[own_side]) * sides[np.arange(len(sides)), own_side]
-        likelihood = np.log(truth / (sides * masses).sum(axis=1) + _LEAST_PROBABILITY)
+        tried = replace(gate, temperatures=np.exp(logs[free]).tolist())
+        truth = tried.logits(evidence.true_gap[:, None], evidence.from_seen[:, None], margin)[:, 0]
+        total = np.exp(tried.logits(gaps, seen, margin)).sum(axis=1)
+        likelihood = np.log(np.exp(truth) / total + _LEAST_PROBABILITY)
         # The pull toward the usual value keeps a few flawless rows from promising certainty.
         return -evidence.weights @ likelihood + ((logs - usual) ** 2).sum() / len(evidence)
 

@@ -1,51 +1,56 @@
 """The evidence, apart from class scores, on whether an image shows something new."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
+from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models.head import pooled_features, unit
 from zslkeras.models.id3m import ID3M
 from zslkeras.models.statistics import Whitening
-from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
+from zslkeras.support.layers import fixed_weight, replaced
 
 
-@serializable
-class Detector(FlatConfig, keras.Layer):
+class Detector(keras.Layer):
     """Gives, for each image:
 
-    - "signals": ID3M's d, and the whitened cosine to the nearest seen class, each standardised on seen images
-      that neither was fitted on. Without an `id3m`, d is 0.
+    - "signals": ID3M's d, and the whitened cosine to the nearest seen class, each less its `centre` and over its
+      `spread`. Without an `id3m`, d is 0.
+    - "clearance": how far that d is above `threshold`, below which the hard gate calls an image unseen.
     - "familiarity": the plain cosine to the nearest of the `landmarks`, the classes of which there are photos.
     """
 
-    def __init__(self, whitening: Whitening, id3m: ID3M | None, landmarks: np.ndarray, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        whitening: Whitening,
+        id3m: ID3M | None,
+        landmarks: ArrayLike,
+        centre: ArrayLike = (0, 0),
+        spread: ArrayLike = (1, 1),
+        threshold: float = 0.0,
+    ) -> None:
+        super().__init__()
         self.whitening = whitening
         self.id3m = id3m
-        self.landmarks = fixed_weight(self, landmarks)
-        self.centre = fixed_weight(self, np.zeros(2))
-        self.spread = fixed_weight(self, np.ones(2))
+        self.landmarks = fixed_weight(self, "landmarks", landmarks)
+        self.centre = fixed_weight(self, "centre", centre)
+        self.spread = fixed_weight(self, "spread", spread)
+        self.threshold = threshold
         self.built = True
 
     @property
     def reads(self) -> tuple[str, ...]:
         return tuple(sorted({"pooled", *(self.id3m.reads if self.id3m else ())}))
 
-    def standardise(self, signals: np.ndarray) -> np.ndarray:
-        """Take the signals of held-out seen images as the standard, and return them standardised."""
-        self.centre.assign(signals.mean(axis=0))
-        self.spread.assign(np.maximum(signals.std(axis=0), 0.01))
-        return (signals - self.centre.numpy()) / self.spread.numpy()
-
-    def with_landmarks(self, pooled_means: np.ndarray) -> Detector:
-        extended = Detector(self.whitening, self.id3m, np.concatenate([self.landmarks.numpy(), pooled_means]))
-        extended.centre.assign(self.centre)
-        extended.spread.assign(self.spread)
-        return extended
+    def standardised_on(self, held: FeatureRows) -> tuple[Self, np.ndarray]:
+        """Take seen images that no part was fitted on as the standard. Also returns their standardised d."""
+        signals = held.only(self.reads).gathered(self)["signals"]
+        centre, spread = signals.mean(axis=0), np.maximum(signals.std(axis=0), 0.01)
+        return replaced(self, centre=centre, spread=spread), ((signals - centre) / spread)[:, 0]
 
     def call(self, features: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         pooled = pooled_features(features)
@@ -55,7 +60,9 @@ class Detector(FlatConfig, keras.Layer):
 
         nearness = nearest(self.whitening(pooled), self.whitening.means)
         d = self.id3m(features) if self.id3m else tf.zeros_like(nearness)
+        signals = (tf.stack([d, nearness], axis=1) - self.centre) / self.spread
         return {
-            "signals": (tf.stack([d, nearness], axis=1) - self.centre) / self.spread,
+            "signals": signals,
+            "clearance": signals[:, 0] - self.threshold,
             "familiarity": nearest(unit(pooled), unit(self.landmarks)),
         }

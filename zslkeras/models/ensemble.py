@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.models.head import Inputs
-from zslkeras.models.scorer import Scorer
+from zslkeras.models.scorer import Chosen, Scorer
 from zslkeras.models.setnet import SetNet
 from zslkeras.support.layers import serializable
 
@@ -48,10 +48,9 @@ class Ensemble(Scorer):
         own = {"ensemble.weight": (0.3, 0.1, 0.55, 0.8)}
         return {**own, **self.trained.choices(), **self.closed_form.choices()}
 
-    def choose(self, chosen: dict[str, float]) -> None:
-        self.weight = chosen.get("ensemble.weight", self.weight)
-        self.trained.choose(chosen)
-        self.closed_form.choose(chosen)
+    def with_choices(self, chosen: Chosen) -> Ensemble:
+        parts = (self.trained.with_choices(chosen), self.closed_form.with_choices(chosen))
+        return Ensemble(*parts, chosen["ensemble.weight"])
 
 
 def attending(scorer: Scorer) -> SetNet | None:

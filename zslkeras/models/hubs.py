@@ -22,7 +22,7 @@ class HubCorrected(Scorer):
     ) -> None:
         super().__init__(class_vectors, terms, **kwargs)
         self.hub = hub
-        self.usual_nearness = fixed_weight(self, 0)
+        self.usual_nearness = fixed_weight(self, "usual_nearness", 0)
 
     def measure_nearness(self, as_if_unseen: tf.Tensor, seen: tf.Tensor) -> None:
         """Learn how near a class usually is to its nearest other, from the seen classes alone."""

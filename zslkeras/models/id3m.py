@@ -54,11 +54,13 @@ class ID3M(Head):
         self.reads = tuple(f"fold{i}_pooled" for i in self.members) if own_features else ("pooled",)
 
         self._knows = np.float32(np.not_equal.outer(self.members, self.class_folds))
-        self.centre = fixed_weight(self, np.zeros(feature_width))
-        self.gain = fixed_weight(self, np.ones(feature_width))
+        self.centre = fixed_weight(self, "centre", np.zeros(feature_width))
+        self.gain = fixed_weight(self, "gain", np.ones(feature_width))
         self.drop = layers.Dropout(dropout)
-        self.kernel = self.add_weight(shape=(feature_width, self._knows.size), initializer="zeros")
-        self.bias = self.add_weight(shape=(self._knows.size,), initializer="zeros")
+        self.kernel = self.add_weight(
+            name="kernel", shape=(feature_width, self._knows.size), initializer="zeros"
+        )
+        self.bias = self.add_weight(name="bias", shape=(self._knows.size,), initializer="zeros")
         self.build()
 
     def adapt(self, inputs: Inputs) -> None:

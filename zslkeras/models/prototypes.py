@@ -1,6 +1,6 @@
 """Prototypes: kernel ridge regression from class vectors to class means."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -8,9 +8,9 @@ import tensorflow as tf
 from zslkeras.models.head import Inputs, pooled_features, unit
 from zslkeras.models.hubs import HubCorrected, with_last
 from zslkeras.models.relevance import relevance
-from zslkeras.models.scorer import ClassNormaliser
+from zslkeras.models.scorer import Chosen, ClassNormaliser
 from zslkeras.models.statistics import ClassStatistics, Whitening
-from zslkeras.support.layers import fixed_weight, serializable
+from zslkeras.support.layers import clone, fixed_weight, serializable
 
 
 @serializable
@@ -35,7 +35,7 @@ class Prototypes(HubCorrected):
         ridge: float = 0.03,
         hub: float = 0.15,
         prior: float = 0.0,
-        power: float = 1.0,
+        power: float = 0.7,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, hub, **kwargs)
@@ -45,11 +45,11 @@ class Prototypes(HubCorrected):
         self.prior = prior
         self.power = power
         classes, values = np.shape(class_vectors)
-        self.normaliser = ClassNormaliser(values, power)
-        self.whitening = Whitening(feature_width, classes)
-        self.counts = fixed_weight(self, np.ones(classes))
-        self.coefficients = fixed_weight(self, np.zeros((classes, feature_width)))
-        self.left_out = fixed_weight(self, np.zeros((classes, feature_width)))
+        self.normaliser = ClassNormaliser(values, power, name="normaliser")
+        self.whitening = Whitening(feature_width, classes, name="whitening")
+        self.counts = fixed_weight(self, "counts", np.ones(classes))
+        self.coefficients = fixed_weight(self, "coefficients", np.zeros((classes, feature_width)))
+        self.left_out = fixed_weight(self, "left_out", np.zeros((classes, feature_width)))
         self.build()
 
     def adapt(
@@ -112,9 +112,11 @@ class Prototypes(HubCorrected):
             "prototypes.prior": (0.0, 1.0, 3.0, 8.0),
         }
 
-    def choose(self, chosen: dict[str, float]) -> None:
-        self.hub = chosen.get("prototypes.hub", self.hub)
-        self.prior = chosen.get("prototypes.prior", self.prior)
-        if (ridge := chosen.get("prototypes.ridge", self.ridge)) != self.ridge:
-            self.ridge = ridge
-            self._regress()
+    def with_choices(self, chosen: Chosen) -> Self:
+        ridge, hub, prior = (chosen[f"prototypes.{name}"] for name in ("ridge", "hub", "prior"))
+        if (ridge, hub, prior) == (self.ridge, self.hub, self.prior):
+            return self
+        twin = clone(self, ridge=ridge, hub=hub, prior=prior)
+        if ridge != self.ridge:
+            twin._regress()
+        return twin

@@ -7,6 +7,7 @@ import tensorflow as tf
 from scipy.optimize import minimize
 
 from zslkeras.models.head import unit
+from zslkeras.support.sampling import evenly_spaced
 
 # The cost grows with the cube of the classes, and this many are enough to learn from.
 _MOST_CLASSES = 400
@@ -24,7 +25,7 @@ def relevance(
     `kernel` maps cosines to covariances. The squared logarithms of the weights are penalised by `1 / freedom`.
     The noise is learnt with them, or a table that explains little would be bent to fit.
     """
-    rows = np.unique(np.linspace(0, means.shape[0] - 1, _MOST_CLASSES).astype(int))
+    rows = evenly_spaced(np.arange(means.shape[0]), _MOST_CLASSES)
     vectors, means = (tf.cast(tf.gather(values, rows), "float64") for values in (vectors, means))
     likeness, identity = tf.matmul(means, means, transpose_b=True), tf.eye(len(rows), dtype="float64")
 

@@ -1,6 +1,6 @@
 """The one interface behind which every method sits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -9,6 +9,8 @@ import tensorflow as tf
 
 from zslkeras.models.head import Head, Inputs, unit
 from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
+
+type Chosen = Mapping[str, float]
 
 # A description counts for as much as this many photos when a few photos refine a class.
 _DESCRIPTION_WORTH = 5.0
@@ -32,7 +34,7 @@ class Scorer(Head):
             raise ValueError(
                 f"`class_vectors` must be [classes, values]. Received: shape {np.shape(class_vectors)}."
             )
-        self.class_vectors = fixed_weight(self, class_vectors)
+        self.class_vectors = fixed_weight(self, "class_vectors", class_vectors)
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
         raise NotImplementedError
@@ -43,6 +45,14 @@ class Scorer(Head):
 
     def embed_seen_classes(self) -> tf.Tensor:
         return self.embed_classes(self.class_vectors)
+
+    def embed_table(self, vectors: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Embed a class table whose `seen` rows are the scorer's own classes, in its order."""
+        known = self.embed_seen_classes().numpy()
+        embeddings = np.empty((len(vectors), known.shape[1]), "float32")
+        embeddings[seen] = known
+        embeddings[~seen] = self.embed_classes(tf.constant(vectors[~seen])).numpy()
+        return embeddings
 
     def refine_classes(self, embeddings: tf.Tensor, image_means: tf.Tensor, photos: tf.Tensor) -> tf.Tensor:
         """Move class embeddings toward the mean embeddings of a few photos of each.
@@ -58,8 +68,9 @@ class Scorer(Head):
         """Settings that change class embeddings only and need no training: candidates, the default first."""
         return {}
 
-    def choose(self, chosen: dict[str, float]) -> None:
-        """Take on the values in `chosen` that belong to `choices`."""
+    def with_choices(self, chosen: Chosen) -> Scorer:
+        """A scorer with these values for its `choices`. This one is left as it is."""
+        return self
 
     def call(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
         """The scores of the seen classes."""
@@ -81,8 +92,8 @@ class ClassNormaliser(FlatConfig, keras.Layer):
         super().__init__(**kwargs)
         self.width = width
         self.power = power
-        self.centre = fixed_weight(self, np.zeros(width))
-        self.gain = fixed_weight(self, np.ones(width))
+        self.centre = fixed_weight(self, "centre", np.zeros(width))
+        self.gain = fixed_weight(self, "gain", np.ones(width))
 
     def adapt(self, vectors: np.ndarray, evenness: float) -> None:
         """Divide each value by its deviation to the power `evenness`."""

@@ -1,7 +1,7 @@
 """SetNet: several attention maps, kept apart by a diversity term, each with a projector of its own."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -10,8 +10,8 @@ from keras import layers
 
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
 from zslkeras.models.hubs import HubCorrected, with_last
-from zslkeras.models.scorer import ClassNormaliser
-from zslkeras.support.layers import fixed_weight, serializable
+from zslkeras.models.scorer import Chosen, ClassNormaliser
+from zslkeras.support.layers import clone, fixed_weight, serializable
 
 
 def diversity(attention: tf.Tensor) -> tf.Tensor:
@@ -54,7 +54,7 @@ class SetNet(HubCorrected):
         cosine: bool = True,
         evenness: float = 0.1,
         hub: float = 0.3,
-        power: float = 1.0,
+        power: float = 0.7,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, hub, ("loss", "cross_entropy", "diversity", "accuracy"), **kwargs)
@@ -71,23 +71,23 @@ class SetNet(HubCorrected):
         self._has_pooled_branch = cosine or not maps
 
         values = np.shape(class_vectors)[1]
-        self.normaliser = ClassNormaliser(values, power if cosine else 1.0)
+        self.normaliser = ClassNormaliser(values, power if cosine else 1.0, name="normaliser")
         if cosine:
             self.normaliser.adapt(class_vectors, evenness)
         self.measure_nearness(*[self.normaliser(self.class_vectors)] * 2)
         # Row 0 is for the map and row 1 for the pooled vector.
-        self.centres = fixed_weight(self, np.zeros((2, feature_width)))
-        self.gains = fixed_weight(self, np.ones(2))
+        self.centres = fixed_weight(self, "centres", np.zeros((2, feature_width)))
+        self.gains = fixed_weight(self, "gains", np.ones(2))
         if maps:
-            self.squeeze = layers.Dense(hidden)
+            self.squeeze = layers.Dense(hidden, name="squeeze")
             self.squeeze.build((None, feature_width))
-            self.attend = layers.Dense(maps, use_bias=False)
+            self.attend = layers.Dense(maps, use_bias=False, name="attend")
             self.attend.build((None, hidden))
         self.drop = layers.Dropout(dropout)
         # The K projectors, side by side: their sum is one product.
         # They start small, or training would leave their random start in the directions it never corrects.
         small = keras.initializers.VarianceScaling(0.01, "fan_avg")
-        self.project = layers.Dense(values, use_bias=False, kernel_initializer=small)
+        self.project = layers.Dense(values, use_bias=False, kernel_initializer=small, name="project")
         self.project.build((None, (maps + self._has_pooled_branch) * feature_width))
         self.build()
 
@@ -142,8 +142,8 @@ class SetNet(HubCorrected):
     def choices(self) -> dict[str, tuple[float, ...]]:
         return {"setnet.hub": (0.3, 0.0, 0.15)}
 
-    def choose(self, chosen: dict[str, float]) -> None:
-        self.hub = chosen.get("setnet.hub", self.hub)
+    def with_choices(self, chosen: Chosen) -> Self:
+        return self if chosen["setnet.hub"] == self.hub else clone(self, hub=chosen["setnet.hub"])
 
     def loss_terms(self, inputs: Inputs, labels: tf.Tensor, training: bool = False) -> Terms:
         embeddings, attention = self._embed(inputs, training)

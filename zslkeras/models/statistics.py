@@ -71,9 +71,9 @@ class Whitening(FlatConfig, keras.Layer):
         super().__init__(**kwargs)
         self.width = width
         self.classes = classes
-        self.centre = fixed_weight(self, np.zeros(width))
-        self.matrix = fixed_weight(self, np.zeros((width, width)))
-        self.means = fixed_weight(self, np.zeros((classes, width)))
+        self.centre = fixed_weight(self, "centre", np.zeros(width))
+        self.matrix = fixed_weight(self, "matrix", np.zeros((width, width)))
+        self.means = fixed_weight(self, "means", np.zeros((classes, width)))
 
     def adapt(self, statistics: ClassStatistics, shrinkage: float, errors: tf.Tensor | None = None) -> None:
         self.centre.assign(statistics.means.mean(axis=0))

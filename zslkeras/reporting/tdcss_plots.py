@@ -7,7 +7,7 @@ import numpy as np
 from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
 from zslkeras.models import TDCSS
-from zslkeras.reporting.sampling import features_of, spread
+from zslkeras.support.sampling import evenly_spaced
 
 _CLASSES, _TARGETS, _IMAGES_A_CLASS = 6, 2, 20
 _SAMPLE_GROUPS = 2 * _TARGETS
@@ -33,7 +33,7 @@ class Plot:
 
 def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> dict[str, Plot]:
     """Plots named "correlated", "independent" and "samples", as far as the model has each."""
-    model = classifier.network.heads.scorer
+    model = classifier.network.scorer
     if not isinstance(model, TDCSS):
         return {}
     rows = task.test if with_test_rows else task.train
@@ -42,10 +42,14 @@ def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> di
     present = present[np.argsort(-counts.clip(max=_IMAGES_A_CLASS), kind="stable")]
     unseen = present[~classifier.seen[present]][: _CLASSES // 2]
     classes = [*unseen.tolist(), *present[classifier.seen[present]].tolist()][:_CLASSES]
-    shown = np.concatenate([spread(rows[task.labels[rows] == label], _IMAGES_A_CLASS) for label in classes])
+    shown = np.concatenate(
+        [evenly_spaced(rows[task.labels[rows] == label], _IMAGES_A_CLASS) for label in classes]
+    )
     targets = classes[:_TARGETS]
-    sources = spread(task.train[~np.isin(task.labels[task.train], targets)], _SAMPLE_GROUPS * _IMAGES_A_CLASS)
-    features = features_of(classifier, task, np.concatenate([shown, sources])).only(model.reads)
+    sources = evenly_spaced(
+        task.train[~np.isin(task.labels[task.train], targets)], _SAMPLE_GROUPS * _IMAGES_A_CLASS
+    )
+    features = classifier.features_of(task, np.concatenate([shown, sources])).only(model.reads)
 
     groups: dict[str, Groups] = {
         name: {(label, "real"): factor.numpy()[task.labels[shown] == label] for label in classes}

@@ -17,8 +17,8 @@ from zslkeras.explain.heatmaps import attention
 from zslkeras.explain.photos import open_photo, with_heat
 from zslkeras.extraction.feature_rows import Batch
 from zslkeras.models.ensemble import attending
-from zslkeras.reporting.sampling import features_of, spread
 from zslkeras.reporting.similar_classes import sketch
+from zslkeras.support.sampling import evenly_spaced
 
 RUN = "summary"
 
@@ -35,7 +35,7 @@ def write_summary(
     shutil.rmtree(folder, ignore_errors=True)
     writer = tf.summary.create_file_writer(str(folder))
     with writer.as_default(step=0):
-        _write_settings(classifier.provenance["settings"], report)
+        _write_settings(classifier.provenance.settings, report)
         _write_samples(classifier, task, outcome)
     writer.close()
     _write_projector(folder, classifier)
@@ -57,23 +57,24 @@ def _write_settings(settings: dict[str, Any], report: dict[str, Any]) -> None:
 
 
 def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) -> None:
-    heads, training = classifier.network.heads, spread(task.train, _TRAINING_ROWS)
-    setnet, sides = attending(heads.scorer), {}
-    if not (setnet or heads.detector.id3m):
+    network, training = classifier.network, evenly_spaced(task.train, _TRAINING_ROWS)
+    setnet, sides = attending(network.scorer), {}
+    if not (setnet or network.detector.id3m):
         return
     if outcome:
         sides = {"test_seen": outcome.evidence.from_seen, "test_unseen": ~outcome.evidence.from_seen}
     groups = {"training": training} | {name: task.test[side] for name, side in sides.items() if side.any()}
-    shown = {name: spread(rows, _PHOTOS_A_GROUP) for name, rows in groups.items()}
+    shown = {name: evenly_spaced(rows, _PHOTOS_A_GROUP) for name, rows in groups.items()}
     rows = np.unique(np.concatenate([training, *shown.values()]))
-    features = features_of(classifier, task, rows)
+    features = classifier.features_of(task, rows)
 
     def batch(wanted: np.ndarray, kinds: Iterable[str]) -> Batch:
         return features.only(kinds).batch(np.searchsorted(rows, wanted))
 
-    if heads.detector.id3m:
+    if network.detector.id3m:
         tf.summary.histogram(
-            "disagreement/training", heads.detector(batch(training, heads.detector.reads))["signals"][:, 0]
+            "disagreement/training",
+            network.detector(batch(training, network.detector.reads))["signals"][:, 0],
         )
         for name, side in sides.items():
             if outcome and side.any():
@@ -82,7 +83,7 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
         for name, own in shown.items():
             strips: list[np.ndarray] = []
             for row in own:
-                photo = open_photo(task.images[row], _TILE_SIDE, classifier.image_encoder.crop)
+                photo = open_photo(task.images[row], _TILE_SIDE, network.image_encoder.crop)
                 photo = photo.resize((_TILE_SIDE, _TILE_SIDE))
                 own_features = batch(np.array([row]), features.columns)
                 maps = attention(setnet, own_features, task.classes.vectors[task.labels[row]]).maps

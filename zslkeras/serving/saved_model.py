@@ -8,15 +8,25 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from zslkeras.network import ZeroShotNetwork
+from zslkeras.data.task import ClassTable
+from zslkeras.network import Network
 from zslkeras.serving.class_vectors import value_names
+from zslkeras.serving.signatures import build_signatures
+from zslkeras.serving.versions import next_version
 from zslkeras.serving.warmup import write_warmup
 from zslkeras.support.errors import InputError, ZslError
 
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
-def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: ZeroShotNetwork) -> None:
+def export(network: Network, table: ClassTable, base_path: Path, precision: str) -> Path:
+    """Add the next version under a TF Serving base path, and return its folder."""
+    signatures = build_signatures(network, table, precision)
+    classes = {"classes": table.names, "seen": network.seen.tolist(), "class_vector": value_names(table)}
+    return next_version(base_path, lambda folder: _write(folder, signatures, classes))
+
+
+def _write(folder: Path, signatures: Mapping[str, Any], classes: Mapping[str, Any]) -> None:
     root = _holder_of_weights(signatures)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     extra = folder / "assets.extra"
@@ -27,8 +37,6 @@ def write_saved_model(folder: Path, signatures: Mapping[str, Any], network: Zero
     except tf.errors.OpError as error:
         raise ZslError(f"Cannot write the SavedModel: {error.message}") from error
     _refuse_unservable(folder)
-    table = network.class_table()
-    classes = {"classes": table.names, "seen": network.seen.tolist(), "class_vector": value_names(table)}
     (extra / "classes.json").write_text(json.dumps(classes, ensure_ascii=False, indent=1), encoding="utf-8")
 
 

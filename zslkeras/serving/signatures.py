@@ -1,14 +1,16 @@
 """What a SavedModel can be asked, built from the layers that Python predicts with."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
+from zslkeras.data.task import ClassTable
 from zslkeras.encoders.close_ups import over_whole_picture
 from zslkeras.encoders.encoder import ImageEncoder, ReadyFeatures
 from zslkeras.encoders.readouts import Features
 from zslkeras.models.ensemble import attending
-from zslkeras.models.heads import NOVEL_BRANCH
 from zslkeras.models.setnet import SetNet
-from zslkeras.network import Outputs, ZeroShotNetwork
+from zslkeras.network import NOVEL_BRANCH, Network, Outputs
 from zslkeras.serving import class_vectors
 from zslkeras.serving.graphs import FILES, PIXELS, Graph, finite, image_graphs, traced
 from zslkeras.support.errors import InputError, unknown_choice
@@ -17,55 +19,55 @@ _TOP = 5
 _PRECISIONS = ("float32", "bfloat16")
 
 
-def build_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
+def build_signatures(network: Network, table: ClassTable, precision: str) -> dict[str, Graph]:
     if precision not in _PRECISIONS:
         raise unknown_choice("precision for a SavedModel", precision, _PRECISIONS)
     if isinstance(network.encoder, ImageEncoder):
-        return _image_signatures(network, precision)
+        return _image_signatures(network, table, precision)
     if precision != "float32":
         raise InputError(f"A model fitted on ready features has no backbone to run in {precision}.")
-    return _ready_signatures(network, network.encoder)
+    return _ready_signatures(network, table, network.encoder)
 
 
-def _ready_signatures(network: ZeroShotNetwork, encoder: ReadyFeatures) -> dict[str, Graph]:
+def _ready_signatures(network: Network, table: ClassTable, encoder: ReadyFeatures) -> dict[str, Graph]:
     source = tf.TensorSpec([None, encoder.width], "float32", "features")
     encode = traced(lambda vectors: encoder(finite(vectors, "features")), source)
-    return _Answers(network, encode).signatures(source)
+    return _Answers(network, table, encode).signatures(source)
 
 
-def _image_signatures(network: ZeroShotNetwork, precision: str) -> dict[str, Graph]:
+def _image_signatures(network: Network, table: ClassTable, precision: str) -> dict[str, Graph]:
     # Not the mixed policy, which would round every weight again for each request.
     encoder = network.encoder if precision == "float32" else network.encoder.copy(precision)
-    reads = network.heads.reads
+    reads = network.reads
     with_boxes, from_pixels = image_graphs(encoder, [*reads, "box"] if encoder.close_up else reads)
-    from_files = traced(lambda images: _for_heads(network, with_boxes(images)), FILES)
-    answers = _Answers(network, from_files)
+    from_files = traced(lambda images: _only(reads, with_boxes(images)), FILES)
+    answers = _Answers(network, table, from_files)
 
     def from_features(features: Features) -> Outputs:
         return answers.best({kind: finite(values, kind) for kind, values in features.items()})
 
     signatures = {
         **answers.signatures(FILES),
-        "pixels": traced(lambda images: answers.best(_for_heads(network, from_pixels(images))), PIXELS),
+        "pixels": traced(lambda images: answers.best(_only(reads, from_pixels(images))), PIXELS),
         "features": traced(from_features, answers.features),
         "extract": from_files,
     }
-    if setnet := attending(network.heads.scorer):
+    if setnet := attending(network.scorer):
         signatures["attention"] = traced(lambda images: answers.attention(setnet, with_boxes(images)), FILES)
     return signatures
 
 
-def _for_heads(network: ZeroShotNetwork, features: Features) -> Features:
-    return {kind: features[kind] for kind in network.heads.reads}
+def _only(kinds: Sequence[str], features: Features) -> Features:
+    return {kind: features[kind] for kind in kinds}
 
 
 class _Answers:
     """The signatures' bodies. `encode` turns a request's images, or ready vectors, into features."""
 
-    def __init__(self, network: ZeroShotNetwork, encode: Graph) -> None:
+    def __init__(self, network: Network, table: ClassTable, encode: Graph) -> None:
         self.network = network
         self.encode = encode
-        self.table = network.class_table()
+        self.table = table
         self.features = {k: tf.TensorSpec(v.shape, name=k) for k, v in encode.structured_outputs.items()}
         self.names = traced(lambda: tf.constant(self.table.names))
         self.classify = traced(lambda features: network.classify(features), self.features)
@@ -100,14 +102,13 @@ class _Answers:
             ["class_names must differ from each other and from the model's classes."],
         )
         vectors = finite(class_vectors.scaled(self.table, values), "class_vectors")
-        embeddings = self.network.heads.scorer.embed_classes(vectors)
+        embeddings = self.network.scorer.embed_classes(vectors)
         return self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
 
     def attention(self, setnet: SetNet, features: Features) -> Outputs:
-        heads = self.network.heads
-        outputs = self.classify(_for_heads(self.network, features))
+        outputs = self.classify(_only(self.network.reads, features))
         maps = setnet.attention(features)
-        if heads.novel_scorer and (twin := attending(heads.novel_scorer)):
+        if self.network.novel_scorer and (twin := attending(self.network.novel_scorer)):
             novel = twin.attention(features[f"{NOVEL_BRANCH}_map"])
             maps = tf.where(outputs["clearance"][:, None, None] < 0, novel, maps)
         return {**self._top(outputs, self.names()), "attention": over_whole_picture(maps, features)}

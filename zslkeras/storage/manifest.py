@@ -1,39 +1,60 @@
-"""Finding and checking a stored model, without TensorFlow."""
+"""What a stored model says of itself. Reading this needs no TensorFlow."""
 
-import json
-import zipfile
-import zlib
-from pathlib import Path
 from typing import Any
 
-from zslkeras.support.errors import InputError
+import numpy as np
+from pydantic import BaseModel, ConfigDict
 
-MODEL_FILE = "model.keras"
-FORMAT_VERSION = 1
+from zslkeras.data.task import ClassTable
 
-
-def find_model(path: str | Path) -> Path:
-    """The model file that `path`, a model folder or the file itself, names."""
-    path = Path(path).expanduser()
-    file = path / MODEL_FILE if path.is_dir() else path
-    if not file.is_file():
-        raise InputError(f"There is no model at {file}. Give a folder that `zslkeras fit` has finished.")
-    return file
+FORMAT_VERSION = 2
+REGISTERED_NAME = "zslkeras>ZeroShotNetwork"
+"""Of the Keras object in the archive. It is the same in every format, so any release can tell a newer file."""
+FOREIGN = "foreign"
+"""The kind of a part that is not ours: a keras-hub backbone or a user's scorer. Keras stores those its own way."""
 
 
-def read_description(file: Path) -> dict[str, Any]:
-    """Check that `file` is a model that this release can open, and return what it says of itself."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"bad checksum in {damaged}")
-            stored = json.loads(archive.read("config.json"))
-    except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
-        raise InputError(f"{file} is damaged, cut short or not a model ({error}). Copy it again.") from error
-    if stored.get("registered_name") != "zslkeras>ZeroShotNetwork":
-        raise InputError(f"{file} is a Keras model, but not one that `zslkeras fit` wrote.")
-    if (version := stored["config"]["format_version"]) > FORMAT_VERSION:
-        raise InputError(
-            f"{file} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade zslkeras."
-        )
-    return json.loads(stored["config"]["description"])
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Part(_Record):
+    """A layer, as its kind and its constructor's arguments. `storage/parts.py` lists the kinds."""
+
+    kind: str
+    settings: dict[str, Any] = {}
+    arrays: dict[str, list[int]] = {}
+    """The shapes of the arguments whose values lie with the weights."""
+    parts: dict[str, Part | list[Part] | dict[str, Part]] = {}
+
+
+class Classes(_Record):
+    """The class table. Its vectors lie with the weights."""
+
+    names: tuple[str, ...]
+    columns: tuple[str, ...]
+    encoding: dict[str, Any]
+
+    def table(self, vectors: np.ndarray | None = None) -> ClassTable:
+        vectors = np.zeros((len(self.names), 0), "float32") if vectors is None else vectors
+        return ClassTable(self.names, vectors, self.columns, self.encoding)
+
+
+class Provenance(_Record):
+    """How a model was made."""
+
+    report: dict[str, Any]
+    """All of report.json that was known before the test."""
+    settings: dict[str, Any]
+    precision: str
+    """Of the features that it learnt from."""
+    trained_from_block: int | None
+    """The backbone's first trained block, if any was."""
+    trained_on: str
+    """The packed fingerprints of the images that it learnt from."""
+
+
+class Manifest(_Record):
+    classes: Classes
+    network: Part
+    provenance: Provenance

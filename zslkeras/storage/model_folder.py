@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from zslkeras.storage.manifest import MODEL_FILE
+from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import DivergedError, InputError, ZslError
 
 MODELS = Path("saved_models")

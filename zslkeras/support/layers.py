@@ -10,29 +10,32 @@ import tensorflow as tf
 serializable = keras.saving.register_keras_serializable(package="zslkeras")
 
 
+def arguments_of(part: object) -> dict[str, Any]:
+    """Its constructor's arguments, read from the attributes of the same names."""
+    _, *parameters = inspect.signature(type(part).__init__).parameters.values()
+    return {each.name: getattr(part, each.name) for each in parameters if each.kind is not each.VAR_KEYWORD}
+
+
 class FlatConfig:
-    """Saves a layer or model as its constructor's arguments, read from the attributes of the same names.
+    """Saves a layer or model as `arguments_of` gives it.
 
     An array argument that the layer keeps as a weight is saved as its shape; its values go with the weights.
     """
 
     def get_config(self) -> dict[str, Any]:
-        config = keras.Layer.get_config(self)
-        for name, parameter in inspect.signature(type(self).__init__).parameters.items():
-            if name != "self" and parameter.kind is not parameter.VAR_KEYWORD:
-                config[name] = _to_config(getattr(self, name))
-        return config
+        own = {name: to_config(value) for name, value in arguments_of(self).items()}
+        return keras.Layer.get_config(self) | own
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
         return cls(**{name: _from_config(value) for name, value in config.items()})
 
 
-def _to_config(value: Any) -> Any:
+def to_config(value: Any) -> Any:
     if isinstance(value, keras.Variable):
         return {"weight_shape": list(value.shape)}
     if isinstance(value, list | tuple):
-        return [_to_config(item) for item in value]
+        return [to_config(item) for item in value]
     config = keras.saving.serialize_keras_object(value)
     if isinstance(value, keras.Model):
         config.pop("compile_config", None)  # A part of another model is not trained on its own.
@@ -45,19 +48,24 @@ def _from_config(value: Any) -> Any:
     return keras.saving.deserialize_keras_object(value)
 
 
-def fixed_weight(layer: keras.Layer, values: Any) -> keras.Variable:
-    """Add a weight that starts at `values` and that no optimizer moves."""
+def fixed_weight(layer: keras.Layer, name: str, values: Any) -> keras.Variable:
+    """Add a weight that starts at `values` and that no optimizer moves. It is stored under `name`."""
     values = np.asarray(values, "float32")
     return layer.add_weight(
-        shape=values.shape, initializer=lambda shape, dtype: values, trainable=False, autocast=False
+        values.shape, lambda shape, dtype: values, trainable=False, autocast=False, name=name
     )
 
 
-def clone[AnyLayer: keras.Layer](layer: AnyLayer) -> AnyLayer:
-    """A twin with the same weights, free of optimizers and of any distribution strategy."""
-    twin = type(layer).from_config(layer.get_config())
+def clone[Part: keras.Layer](layer: Part, **changes: Any) -> Part:
+    """A twin with weights of its own, free of optimizers and of any distribution strategy."""
+    twin = type(layer).from_config(layer.get_config() | changes)
     twin.set_weights(layer.get_weights())
     return twin
+
+
+def replaced[Part: keras.Layer](layer: Part, **changes: Any) -> Part:
+    """A twin that shares its parts. It suits a layer whose own weights are all arguments."""
+    return type(layer)(**arguments_of(layer) | changes)
 
 
 def prefetched(dataset: tf.data.Dataset) -> tf.data.Dataset:

@@ -1,4 +1,4 @@
-"""Choosing settings and the calibration on fitted validation folds."""
+"""Choosing settings and the gate on fitted validation folds."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,12 @@ import tensorflow as tf
 from zslkeras.config.settings import Settings
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Evidence
-from zslkeras.gating.calibration import Calibration, calibrate, choose_gate
+from zslkeras.gating.calibration import calibrate, choose_gate
+from zslkeras.gating.gate import Gate
+from zslkeras.models.scorer import Chosen
+from zslkeras.support.layers import replaced
 from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import TrainingSet, renumbered
-
-Chosen = dict[str, float]
 
 _BATCH_SIZE = 2048
 # A value displaces the default if it gains this many points, over the root of the number of held-out classes.
@@ -26,7 +27,7 @@ _CONVINCING_GAIN = 1.5
 class Choice:
     chosen: Chosen
     """The values of the scorer's `choices`."""
-    calibration: Calibration
+    gate: Gate
     validation: dict[str, Any]
     """Figures and intervals, each row scored with what was chosen without it."""
 
@@ -34,9 +35,14 @@ class Choice:
 class _Trials:
     """The folds' evidence under any values of the scorer's choices. Images are embedded once."""
 
-    def __init__(self, folds: Sequence[FittedFold], data: TrainingSet) -> None:
+    def __init__(self, folds: Sequence[FittedFold], data: TrainingSet, fnr: float) -> None:
         self._folds, self._data = folds, data
-        self._observed = [f.features.take(f.fold.scored).only(f.heads.reads).gathered(f.heads) for f in folds]
+        self._observed = []
+        for fitted in folds:
+            network = replaced(fitted.network, detector=fitted.detector(fnr))
+            self._observed.append(
+                fitted.features.take(fitted.fold.scored).only(network.reads).gathered(network.observe)
+            )
         self._known: dict[tuple[Any, ...], Evidence] = {}
 
     def evidence(self, chosen: Chosen) -> Evidence:
@@ -46,10 +52,9 @@ class _Trials:
         return self._known[key]
 
     def _of_fold(self, index: int, chosen: Chosen) -> Evidence:
-        fold, heads = self._folds[index].fold, self._folds[index].heads
-        heads.scorer.choose(chosen)
-        seen, labels = fold.seen[fold.active], renumbered(self._data.labels[fold.scored], fold.active)
-        classes = heads.embed_table(self._data.vectors[fold.active], seen)
+        fold, network = self._folds[index].fold, self._folds[index].network
+        seen, labels = network.seen, renumbered(self._data.labels[fold.scored], fold.active)
+        classes = network.scorer.with_choices(chosen).embed_table(self._data.vectors[fold.active], seen)
         batches = []
         for start in range(0, len(labels), _BATCH_SIZE):
             rows = slice(start, start + _BATCH_SIZE)
@@ -60,13 +65,11 @@ class _Trials:
 
 
 def choose(folds: Sequence[FittedFold], data: TrainingSet, settings: Settings) -> Choice:
-    for fitted in folds:
-        fitted.set_fnr(settings.id3m.fnr)
     candidates = {
         key: values if (fixed := settings.value(key)) == "auto" else (fixed,)
-        for key, values in folds[0].heads.scorer.choices().items()
+        for key, values in folds[0].network.scorer.choices().items()
     }
-    trials = _Trials(folds, data)
+    trials = _Trials(folds, data, settings.id3m.fnr)
     defaults = {key: values[0] for key, values in candidates.items()}
     parts = _parts(folds, trials.evidence(defaults))
 
@@ -76,17 +79,17 @@ def choose(folds: Sequence[FittedFold], data: TrainingSet, settings: Settings) -
         scored.append(evidence.take(parts == part))
         margins.append(choose_gate(evidence.take(parts != part), settings.gate).margin_of(scored[-1]))
     pooled, margin = Evidence.join(scored), np.concatenate(margins)
-    held_out = int(folds[0].fold.unseen.sum())
     validation = {
         **metrics.accuracies(pooled, margin),
         "intervals": metrics.intervals(pooled, margin),
         "folds": len(folds),
-        "classes_held_out": held_out,
+        "classes_held_out": int(folds[0].fold.unseen.sum()),
     }
 
     chosen = _best(trials, candidates, parts >= 0)
-    crowding = held_out / int(folds[0].fold.seen.sum())
-    return Choice(chosen, calibrate(trials.evidence(chosen), settings.gate, crowding), validation)
+    return Choice(
+        chosen, calibrate(trials.evidence(chosen), settings.gate, folds[0].network.seen), validation
+    )
 
 
 def _parts(folds: Sequence[FittedFold], evidence: Evidence) -> np.ndarray:

@@ -14,6 +14,7 @@ from zslkeras.encoders.encoder import Encoder, ImageEncoder, ReadyFeatures
 from zslkeras.extraction.extract import WIDE_VIEW, extract, task_features
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.support.errors import InputError
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 from zslkeras.training.close_up_choice import takes_close_ups
 
@@ -38,8 +39,7 @@ def encoder_for(task: Task, settings: Settings, progress: Progress) -> ImageEnco
         thawed=settings.thaw.blocks if settings.finetune else 0,
         **{name: value for name, value in given.items() if value != "auto"},
     )
-    encoder.close_up = takes_close_ups(encoder, task, settings, progress)
-    return encoder
+    return replaced(encoder, close_up=takes_close_ups(encoder, task, settings, progress))
 
 
 def prepare_source(

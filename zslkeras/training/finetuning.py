@@ -59,14 +59,15 @@ class FineTuning:
             head, thaw, thaw.backbone_rate, name, self.whole_run_steps if first else None
         ), head
 
-    def with_fold_models(self, class_folds: np.ndarray) -> tuple[list[ImageEncoder], ID3M]:
+    def with_fold_models(self, class_folds: np.ndarray) -> tuple[dict[str, ImageEncoder], ID3M]:
         settings = self.stage.settings.id3m
         members = [
             ID3M(class_folds, self._width, settings.dropout, [i]) for i in range(class_folds.max() + 1)
         ]
-        encoders = [
-            self._train(model, settings, settings.rate, f"fold{i}") for i, model in enumerate(members)
-        ]
+        encoders = {
+            f"fold{i}": self._train(model, settings, settings.rate, f"fold{i}")
+            for i, model in enumerate(members)
+        }
         return encoders, ID3M.from_members(members)
 
     def _train(
@@ -78,7 +79,7 @@ class FineTuning:
         whole_run_steps: float | None = None,
     ) -> ImageEncoder:
         thaw, labels, crop = self.stage.settings.thaw, self.stage.labels, self.encoder.crop
-        encoder = self.encoder.copy(self._policy(), name)
+        encoder = self.encoder.copy(self._policy())
         model = EndToEnd(
             encoder, head, self.start, (crop, crop) if crop < 1 else (thaw.zoom, 1.0), thaw.mirror
         )

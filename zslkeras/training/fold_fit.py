@@ -7,15 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.config.settings import Settings
-from zslkeras.encoders.encoder import Encoder, ImageEncoder
+from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.extraction.extract import finish
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.gating.detector import Detector
+from zslkeras.gating.gate import Gate
 from zslkeras.models import ID3M, Scorer, SetNet
-from zslkeras.models.heads import NOVEL_BRANCH, Heads
 from zslkeras.models.statistics import Whitening
+from zslkeras.network import NOVEL_BRANCH, Network
 from zslkeras.support.errors import InputError
-from zslkeras.support.layers import clone
+from zslkeras.support.layers import clone, replaced
 from zslkeras.training.epoch_figures import with_curves
 from zslkeras.training.feature_source import FeatureSource
 from zslkeras.training.finetuning import FineTuning, has_fold_backbones, has_twin
@@ -28,16 +29,18 @@ from zslkeras.training.trainer import Trainer, distribution_strategy
 @dataclass(frozen=True, eq=False)
 class FittedFold:
     fold: Fold
-    encoder: Encoder
-    heads: Heads
+    network: Network
+    """Of the fold's active classes, with nothing yet chosen and no gate."""
     features: FeatureRows
     """Of every training row, through this fold's encoder."""
     held_disagreement: np.ndarray
     """The standardised d of the held-out seen images."""
 
-    def set_fnr(self, fnr: float) -> None:
-        if len(self.held_disagreement):
-            self.heads.threshold = float(np.quantile(self.held_disagreement, fnr, method="weibull"))
+    def detector(self, fnr: float) -> Detector:
+        """With the threshold below which that share of the held-out seen images fall."""
+        held = self.held_disagreement
+        threshold = float(np.quantile(held, fnr, method="weibull")) if len(held) else 0.0
+        return replaced(self.network.detector, threshold=threshold)
 
 
 @dataclass(frozen=True)
@@ -89,12 +92,12 @@ def fit_fold(
     detector = _detector(kept, id3m and clone(id3m))
     disagreement = np.zeros(0)
     if len(held):
-        disagreement = detector.standardise(held.only(detector.reads).gathered(detector)["signals"])[:, 0]
+        detector, disagreement = detector.standardised_on(held)
     scale = 1.0 if scorer.cosine else _score_scale(probe, held if len(held) else kept.features)
-    heads = Heads(clone(scorer), detector, scale, novel_scorer=tuned.twin and clone(tuned.twin))
-    fitted = FittedFold(fold, encoder, heads, whole.features, disagreement)
-    fitted.set_fnr(settings.id3m.fnr)
-    return fitted
+    scorer, twin, seen = clone(scorer), tuned.twin and clone(tuned.twin), fold.seen[fold.active]
+    embeddings = scorer.embed_table(data.vectors[fold.active], seen)
+    network = Network(encoder, scorer, twin, scale, detector, Gate(), seen, embeddings)
+    return FittedFold(fold, network, whole.features, disagreement)
 
 
 def _tune(source: FeatureSource, whole: Stage, fold: Fold, steps_left: float) -> tuple[ImageEncoder, _Tuned]:
@@ -104,14 +107,13 @@ def _tune(source: FeatureSource, whole: Stage, fold: Fold, steps_left: float) ->
         source.encoder, source.start, stage, [v.take(fold.kept) for v in source.views], steps_left
     )
     encoder, setnet = tuning.with_setnet("setnet", first=True)
-    branches, twin, id3m = [], None, None
+    branches, twin, id3m = {}, None, None
     if has_twin(settings):
-        branch, twin = tuning.with_setnet(NOVEL_BRANCH)
-        branches.append(branch)
+        branches[NOVEL_BRANCH], twin = tuning.with_setnet(NOVEL_BRANCH)
     if has_fold_backbones(settings) and len(fold.held):
         fold_encoders, id3m = tuning.with_fold_models(_class_folds(stage))
-        branches += fold_encoders
-    return encoder.with_branches(branches), _Tuned(setnet, twin, id3m)
+        branches |= fold_encoders
+    return replaced(encoder, branches=branches), _Tuned(setnet, twin, id3m)
 
 
 def _class_folds(stage: Stage) -> np.ndarray:

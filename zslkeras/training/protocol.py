@@ -1,14 +1,13 @@
 """Hold out classes, choose on them, refit on all seen classes."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from zslkeras.config.settings import Settings
-from zslkeras.data.task import ClassTable
-from zslkeras.network import ZeroShotNetwork
+from zslkeras.network import Network
 from zslkeras.support.errors import DivergedError
+from zslkeras.support.layers import replaced
 from zslkeras.training.choosing import Choice, choose
 from zslkeras.training.feature_source import FeatureSource
 from zslkeras.training.finetuning import end_to_end_steps
@@ -40,15 +39,20 @@ class Protocol:
     def choose(self, folds: list[FittedFold]) -> Choice:
         return choose(folds, self.data, self.settings)
 
-    def refit(self, choice: Choice, classes: ClassTable, provenance: dict[str, Any]) -> ZeroShotNetwork:
+    def refit(self, choice: Choice) -> Network:
         fitted = self._fit(self._final_fold(), "final", "Final fit", 0, None)
-        fitted.heads.scorer.choose(choice.chosen)
-        embeddings = fitted.heads.embed_table(self.data.vectors, self.data.seen)
-        provenance = {**provenance, "trained_from_block": self.source.start}
-        network = ZeroShotNetwork.assemble(
-            fitted.encoder, fitted.heads, classes, self.data.seen, embeddings, choice.calibration, provenance
+        scorer, detector = (
+            fitted.network.scorer.with_choices(choice.chosen),
+            fitted.detector(self.settings.id3m.fnr),
         )
-        if not all(np.isfinite(weight).all() for weight in (embeddings, *fitted.heads.get_weights())):
+        embeddings = scorer.embed_table(self.data.vectors, self.data.seen)
+        network = replaced(
+            fitted.network, scorer=scorer, detector=detector, gate=choice.gate, class_embeddings=embeddings
+        )
+        if not all(
+            np.isfinite(weight).all()
+            for weight in (embeddings, *scorer.get_weights(), *detector.get_weights())
+        ):
             raise DivergedError("The fit gave weights that are not finite, so no model was saved.")
         return network
 

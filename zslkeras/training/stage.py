@@ -10,6 +10,7 @@ from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.models.head import Head
 from zslkeras.models.setnet import SetNet
 from zslkeras.models.statistics import ClassStatistics
+from zslkeras.support.sampling import evenly_spaced
 from zslkeras.training.trainer import Trainer
 
 _SAMPLE_ROWS = 512
@@ -41,7 +42,7 @@ class Stage:
 
     def sample(self) -> Batch:
         """Some rows spread over the data, to set a model's normalisers from."""
-        return self.features.batch(np.unique(np.linspace(0, len(self.labels) - 1, _SAMPLE_ROWS).astype(int)))
+        return self.features.batch(evenly_spaced(np.arange(len(self.labels)), _SAMPLE_ROWS))
 
     @cached_property
     def statistics(self) -> ClassStatistics:

@@ -6,7 +6,7 @@ import io
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,16 @@ from tensorboard.plugins.hparams import api as hparams
 
 from zslkeras.config.precedence import changed
 from zslkeras.config.settings import Settings
+from zslkeras.data.task import Task
 from zslkeras.support.errors import DivergedError
 from zslkeras.support.progress import Progress
+from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.finetuning import has_twin
 from zslkeras.training.fold_fit import FittedFold
+from zslkeras.training.folds import TrainingSet
 from zslkeras.training.protocol import Protocol
+from zslkeras.training.trainer import Trainer
+from zslkeras.tuning.search_folder import TrialResult
 from zslkeras.tuning.space import Space, without_idle
 
 _FIGURES = ("zsl", "unseen", "seen", "h")
@@ -37,15 +42,6 @@ _NEED_NO_TRAINING: dict[str, Any] = {
 }
 _RANDOM_SHARE = 0.2
 _DRAWS = 500
-
-
-@dataclass(frozen=True)
-class TrialResult:
-    number: int
-    settings: dict[str, Any]
-    validation: dict[str, float] | None
-    """None if the trial diverged."""
-    seconds: float | None
 
 
 def _values_of(trial: Trial) -> dict[str, Any]:
@@ -160,6 +156,13 @@ class Search(BaseTuner):
             for figure in set(figures) - {"objective"}:
                 tf.summary.scalar(f"validation/{figure}", figures[figure])
         writer.close()
+
+
+def run_search(
+    task: Task, settings: Settings, space: Space, max_trials: int, folder: Path, progress: Progress
+) -> list[TrialResult]:
+    protocol = Protocol(prepare_source(task, settings, progress), TrainingSet.of(task), settings, Trainer())
+    return Search(protocol, space, max_trials, folder, progress).run()
 
 
 def _results(trials: Iterable[Trial]) -> Iterable[TrialResult]:

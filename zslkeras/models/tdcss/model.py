@@ -98,7 +98,7 @@ class TDCSS(Scorer):
         if targets != "all" and not (isinstance(targets, int) and targets > 0):
             raise ValueError(f'`targets` must be "all" or a positive integer. Received: {targets!r}.')
         self.feature_width = feature_width
-        self.unseen_vectors = fixed_weight(self, unseen_vectors)
+        self.unseen_vectors = fixed_weight(self, "unseen_vectors", unseen_vectors)
         self.disentangle = disentangle
         self.centre_samples = centre_samples
         self.edge_samples = edge_samples
@@ -126,16 +126,18 @@ class TDCSS(Scorer):
         self.stage_two_rate = stage_two_rate
         self.rounds = rounds
 
-        self.normaliser = ClassNormaliser(values)
+        self.normaliser = ClassNormaliser(values, name="normaliser")
         if cosine:
             self.normaliser.adapt(class_vectors, evenness)
         feature_axes, class_axes = feature_width, values
         if components:
             feature_axes = min(components, feature_width, max(seen - 1, 1))
             class_axes = min(components, values, seen + len(unseen_vectors))
-            self.discriminants = Discriminants(feature_width, feature_axes)
-            self.class_basis = fixed_weight(self, np.eye(values, class_axes))
-        self.class_embeddings = fixed_weight(self, self.embed_classes(self._all_vectors()))
+            self.discriminants = Discriminants(feature_width, feature_axes, name="discriminants")
+            self.class_basis = fixed_weight(self, "class_basis", np.eye(values, class_axes))
+        self.class_embeddings = fixed_weight(
+            self, "class_embeddings", self.embed_classes(self._all_vectors())
+        )
         self._create_networks(feature_axes, class_axes)
         terms = [term for stage in (1, 2) for row in self.objectives(stage).values() for term in row]
         self.trackers = [
@@ -147,21 +149,27 @@ class TDCSS(Scorer):
         extracted, (*factor_hidden, factor) = self.extractor_widths[-1], self.factor_widths
         self.seeds = keras.random.SeedGenerator()
         self.drop = keras.layers.Dropout(self.dropout)
-        self.extractor = Perceptron(feature_axes, *self.extractor_widths)
-        self.correlated = Perceptron(extracted, *factor_hidden, factor)
-        self.classifier = Perceptron(factor, *self.classifier_hidden, class_axes)
+        self.extractor = Perceptron(feature_axes, *self.extractor_widths, name="extractor")
+        self.correlated = Perceptron(extracted, *factor_hidden, factor, name="correlated")
+        self.classifier = Perceptron(factor, *self.classifier_hidden, class_axes, name="classifier")
         if self.disentangle:
             rest = self.independent_width if self.own_adversary else factor
-            self.independent = Perceptron(extracted, *factor_hidden, rest)
-            self.reconstructor = Perceptron(factor + rest, *self.reconstructor_hidden, feature_axes)
-            self.critic = Critic(factor + rest, self.judge_hidden)
+            self.independent = Perceptron(extracted, *factor_hidden, rest, name="independent")
+            self.reconstructor = Perceptron(
+                factor + rest, *self.reconstructor_hidden, feature_axes, name="reconstructor"
+            )
+            self.critic = Critic(factor + rest, self.judge_hidden, name="critic")
             if self.own_adversary:
-                self.adversary = Perceptron(rest, self.class_vectors.shape[0])
+                self.adversary = Perceptron(rest, self.class_vectors.shape[0], name="adversary")
         if self.centre_samples:
-            self.centre_converter = Perceptron(class_axes, *self.converter_hidden, factor)
-            self.identifier = Judge(factor, *self.judge_hidden, 2, activation="leaky_relu")
+            self.centre_converter = Perceptron(
+                class_axes, *self.converter_hidden, factor, name="centre_converter"
+            )
+            self.identifier = Judge(factor, *self.judge_hidden, 2, activation="leaky_relu", name="identifier")
         if self.edge_samples:
-            self.edge_converter = Perceptron(class_axes, *self.converter_hidden, factor)
+            self.edge_converter = Perceptron(
+                class_axes, *self.converter_hidden, factor, name="edge_converter"
+            )
 
     def objectives(self, stage: int) -> Objectives:
         """Who learns from what in stage 1 or 2. The encoder is E, E_cor and E_ind; the classifier is W."""

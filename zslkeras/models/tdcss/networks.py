@@ -19,8 +19,11 @@ class Perceptron(keras.Layer):
         super().__init__(**kwargs)
         self.widths = widths
         self.stack = []
-        for depth, (before, after) in enumerate(pairwise(widths), start=2):
-            self.stack.append(keras.layers.Dense(after, activation if depth < len(widths) else None))
+        for index, (before, after) in enumerate(pairwise(widths)):
+            is_last = index == len(widths) - 2
+            self.stack.append(
+                keras.layers.Dense(after, None if is_last else activation, name=f"stack.{index}")
+            )
             self.stack[-1].build((None, before))
         self.built = True
 
@@ -45,7 +48,7 @@ class Critic(keras.Layer):
 
     def __init__(self, joint_width: int, hidden: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.judge = Judge(joint_width, *hidden, 1)
+        self.judge = Judge(joint_width, *hidden, 1, name="judge")
         self.built = True
 
     def call(self, first: tf.Tensor, second: tf.Tensor, rows: tf.Tensor | bool = True) -> tf.Tensor:

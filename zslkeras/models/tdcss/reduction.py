@@ -23,8 +23,8 @@ class Discriminants(keras.Layer):
 
     def __init__(self, width: int, count: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.centre = fixed_weight(self, np.zeros(width))
-        self.matrix = fixed_weight(self, np.eye(width, count))
+        self.centre = fixed_weight(self, "centre", np.zeros(width))
+        self.matrix = fixed_weight(self, "matrix", np.eye(width, count))
         self.built = True
 
     def adapt(self, statistics: ClassStatistics, shrinkage: float) -> None:

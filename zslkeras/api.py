@@ -1,0 +1,253 @@
+"""What users call. Each function checks what it can before it loads TensorFlow, which takes seconds."""
+
+# Or `help` and `inspect.signature` would fail on the names that only a type checker imports.
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zslkeras.config.backbones import READY_FEATURES
+from zslkeras.config.precedence import changed, config_text, read_config, resolve
+from zslkeras.config.settings import DataSource, Settings
+from zslkeras.data import fingerprints
+from zslkeras.data.loading import load_task, task_for
+from zslkeras.data.sources.feature_files import write_features
+from zslkeras.data.task import Task
+from zslkeras.evaluation.report import completed, with_seeds
+from zslkeras.storage.model_file import MODEL_FILE, ModelFile
+from zslkeras.storage.model_folder import ModelFolder, claim, refuse_taken
+from zslkeras.support.errors import DivergedError, InputError
+from zslkeras.support.files import written_whole
+from zslkeras.support.progress import Progress, progress_for
+from zslkeras.support.startup import load_tensorflow
+from zslkeras.tuning.search_folder import SEARCHES, TrialResult, claim_search, winner_folder, write_trials
+from zslkeras.tuning.space import search_space
+from zslkeras.tuning.workers import is_worker
+
+if TYPE_CHECKING:
+    from zslkeras.classifier import Classifier
+    from zslkeras.evaluation.summary import Outcome
+
+type PathLike = str | Path
+
+
+def fit(
+    dataset: str | Task | None = None,
+    *,
+    images: PathLike | None = None,
+    features: PathLike | None = None,
+    classes: PathLike | None = None,
+    unseen: PathLike | Sequence[str] | None = None,
+    split: str | None = None,
+    semantics: str | None = None,
+    data_dir: PathLike | None = None,
+    download: bool | None = None,
+    method: str | None = None,
+    gate: str | None = None,
+    backbone: str | None = None,
+    finetune: bool | None = None,
+    recipe: str | None = None,
+    shots: int | None = None,
+    seed: int | None = None,
+    seeds: int = 1,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    export: bool = True,
+    test: bool = True,
+    verbose: bool | Progress = True,
+) -> Classifier:
+    """Train, score and save a zero-shot classifier. Arguments are named as the options of `zslkeras fit`.
+
+    Args:
+        dataset: a dataset's name, or a `zslkeras.data.Task` of your own.
+        seeds: repeat the fit with this many seeds, and report the mean and deviation. The first is saved.
+        settings: other settings by their dotted names, as in `{"setnet.maps": 4}`.
+        out: the model folder; by default a new one under saved_models/.
+        export: whether to write a SavedModel too.
+        test: False leaves the test rows unread, for trying ideas.
+        verbose: whether to show progress on stderr.
+
+    Returns:
+        The classifier, with its `report` and its `folder`.
+    """
+    data = {"images": images, "features": features, "classes": classes, "unseen": unseen, "split": split}
+    data |= {"semantics": semantics, "data_dir": data_dir}
+    chosen = {"method": method, "gate": gate, "backbone": backbone, "finetune": finetune, "recipe": recipe}
+    options = {**data, **chosen, "download": download, "shots": shots, "seed": seed}
+    return _fit(
+        *_resolved(dataset, options, settings, config), seeds, out, export, test, progress_for(verbose)
+    )
+
+
+def _resolved(
+    dataset: str | Task | None,
+    options: Mapping[str, Any],
+    settings: Mapping[str, Any] | None,
+    config: PathLike | None,
+) -> tuple[DataSource | Task, Settings]:
+    if isinstance(dataset, Task):
+        return dataset, resolve(options, settings, config)[1]
+    return resolve({**options, "dataset": dataset}, settings, config)
+
+
+def _fit(
+    data: DataSource | Task,
+    settings: Settings,
+    seeds: int,
+    out: PathLike | None,
+    export: bool,
+    test: bool,
+    progress: Progress,
+) -> Classifier:
+    started = time.monotonic()
+    if seeds < 1:
+        raise InputError(f"--seeds must be 1 or more. Received: {seeds}.")
+    path = None if out is None else Path(out).expanduser()
+    if path:
+        refuse_taken(path)
+    task = task_for(data, settings)
+    for note in task.notes:
+        progress.note(note)
+    config = _config_text(data, settings)
+    with claim(path, task.name, config + fingerprints.training_digest(task)) as folder:
+        load_tensorflow()
+        from zslkeras.reporting.results import write_results
+
+        classifier, outcome = _fit_once(task, settings, folder, folder.logs, test, progress)
+        reports = [classifier.report]
+        for seed in range(settings.seed + 1, settings.seed + seeds):
+            progress.note(f"Seed {seed}")
+            again, logs = settings.model_copy(update={"seed": seed}), folder.logs / f"seed-{seed}"
+            reports.append(_fit_once(task_for(data, again), again, folder, logs, test, progress)[0].report)
+        classifier.report = with_seeds(reports)
+        (folder.staging / "config.toml").write_text(config, encoding="utf-8")
+        write_results(folder, classifier, task, outcome, export, progress, started)
+    return classifier
+
+
+def _fit_once(
+    task: Task, settings: Settings, folder: ModelFolder, logs: Path, test: bool, progress: Progress
+) -> tuple[Classifier, Outcome | None]:
+    from zslkeras.classifier import Classifier
+    from zslkeras.training.run import train
+    from zslkeras.training.trainer import Trainer
+
+    trainer = Trainer(progress=progress, logs=logs, checkpoints=folder.checkpoints / str(settings.seed))
+    network, provenance, seconds = train(task, settings, trainer, for_test=test)
+    classifier, trained = Classifier(network, task.classes, provenance), time.monotonic()
+    outcome = classifier.score(task, progress) if test and len(task.test) else None
+    seconds["features"] += time.monotonic() - trained
+    classifier.report = completed(provenance.report, outcome, seconds)
+    return classifier, outcome
+
+
+def _config_text(data: DataSource | Task, settings: Settings) -> str:
+    return config_text(data if isinstance(data, DataSource) else DataSource(), settings)
+
+
+def load(path: PathLike) -> Classifier:
+    """Open a model folder, or a model.keras on its own. It needs no network and no cache."""
+    file = ModelFile.find(path)
+    load_tensorflow()
+    from zslkeras.classifier import Classifier
+    from zslkeras.storage.archive import read_model
+
+    classifier = Classifier(*read_model(file))
+    if Path(path).expanduser().is_dir():
+        classifier.folder = file.path.parent
+        with contextlib.suppress(OSError, ValueError):
+            classifier.report = json.loads(file.path.with_name("report.json").read_text(encoding="utf-8"))
+    return classifier
+
+
+def extract_features(
+    dataset: str | None = None,
+    *,
+    out: str | Path,
+    backbone: str | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    verbose: bool | Progress = True,
+    **data: Any,
+) -> Path:
+    """Write each image's pooled features, label and split to an .npz file that `fit(features=...)` reads."""
+    source, resolved = resolve({**data, "dataset": dataset, "backbone": backbone, "seed": seed}, settings)
+    path = Path(out).expanduser()
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"--out must name an .npz file. Received: {path}.")
+    if resolved.backbone == "tiny":
+        raise InputError("`tiny` has no weights until a fit trains it. Name a pretrained --backbone.")
+    task = load_task(source, seed=resolved.seed, ready_features=resolved.backbone == READY_FEATURES)
+    vectors = task.features
+    if vectors is None:
+        load_tensorflow()
+        from zslkeras.training.feature_source import plain_features
+
+        vectors = plain_features(task, resolved, progress_for(verbose))
+    write_features(path, task, vectors)
+    return path
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    folder: Path
+    trials: list[TrialResult]
+    """In the order tried. The first has the starting settings."""
+    best: TrialResult | None = None
+    classifier: Classifier | None = None
+    """The winner, refitted. A worker of a distributed search has none."""
+
+
+def tune(
+    dataset: str | Task | None = None,
+    *,
+    max_trials: int = 30,
+    space: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    export: bool = True,
+    test: bool = True,
+    verbose: bool | Progress = True,
+    **options: Any,
+) -> SearchResult:
+    """Search settings for the best validation H. Other arguments are those of `fit`; the same call resumes.
+
+    Args:
+        space: changes to the search space, as in a config file's [tune] table: `{"setnet.maps": [2, 4]}`.
+    """
+    if max_trials < 1:
+        raise InputError(f"--max-trials must be 1 or more. Received: {max_trials}.")
+    works_for_chief, progress = is_worker(), progress_for(verbose)
+    data, base = _resolved(dataset, options, settings, config)
+    task = task_for(data, base)
+    asked = {**(read_config(Path(config)).get("tune", {}) if config else {}), **(space or {})}
+    searched = search_space(base, asked, has_map=task.features is None)
+    folder = Path(out).expanduser() if out else SEARCHES / task.name
+    claim_search(folder, task, base, searched)
+
+    load_tensorflow()
+    from zslkeras.tuning.search import run_search
+
+    trials = run_search(task, base, searched, max_trials, folder, progress)
+    if works_for_chief:
+        return SearchResult(folder, [])
+    write_trials(folder / "trials.csv", trials, searched)
+    scores = {t.number: t.validation.get("h", t.validation["zsl"]) for t in trials if t.validation}
+    if not scores:
+        raise DivergedError("Every trial diverged. Lower the learning rates in the settings and in [tune].")
+    best = next(trial for trial in trials if scores.get(trial.number) == max(scores.values()))
+    winner = changed(base, best.settings)
+    text = _config_text(data, winner)
+    with written_whole(folder / "config.toml") as partial:
+        partial.write_text(text, encoding="utf-8")
+    model = winner_folder(folder, text, test)
+    if (model / MODEL_FILE).exists():
+        return SearchResult(folder, trials, best, load(model))
+    return SearchResult(folder, trials, best, _fit(data, winner, 1, model, export, test, progress))

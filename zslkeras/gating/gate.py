@@ -1,0 +1,94 @@
+"""The gate: from class scores and the detector's evidence to a side, probabilities and `unknown`.
+
+Validation, Python and the SavedModel all run this arithmetic. Where a method takes `ops`, give it `keras.ops`
+for tensors.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.evaluation.evidence import ABSENT, Evidence
+
+USUAL_TEMPERATURE = 0.04
+
+_HARD = 1e6
+_MOST_CROWDING = 12.0
+# Odds beyond this are certainty in float32, and larger ones would swamp the order within a side.
+_MOST_LOG_ODDS = 50.0
+
+
+def crowding_of(seen: Any, ops: Any = np) -> Any:
+    """The number of unseen classes for each seen one."""
+    return ops.sum(ops.where(seen, 0.0, 1.0)) / ops.sum(ops.where(seen, 1.0, 0.0))
+
+
+@dataclass(frozen=True)
+class Gate:
+    kind: str = "none"
+    bias: float = 0.0
+    """Gamma: subtracted from seen scores."""
+    signal_weights: Sequence[float] = (0.0, 0.0)
+    """Beta: how much each of the detector's signals adds to seen scores."""
+    temperatures: Sequence[float] = (USUAL_TEMPERATURE,) * 3
+    """Among seen classes, among unseen classes, and between the two sides. None changes the top class."""
+    unknown_below: float = -1.0
+    crowding: float = 1.0
+    """That of the table which `bias` suits."""
+    bias_per_log_odds: float = 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"gate" if name == "kind" else name: value for name, value in asdict(self).items()}
+
+    def suited_to(self, seen: Any, ops: Any = np) -> Self:
+        """For another table. The more unseen classes, the more often one comes near a seen image by chance."""
+        crowding = crowding_of(seen, ops)
+        shift = ops.log(ops.clip(crowding / self.crowding, 1 / _MOST_CROWDING, _MOST_CROWDING))
+        return replace(self, bias=self.bias - self.bias_per_log_odds * shift, crowding=crowding)
+
+    def margin(self, lead: Any, signals: Any, clearance: Any) -> Any:
+        """How far the best seen class is ahead of the best unseen one, once gated."""
+        margin = (
+            lead + sum(weight * signals[:, i] for i, weight in enumerate(self.signal_weights)) - self.bias
+        )
+        return margin + _HARD * (clearance - abs(clearance)) if self.kind == "hard" else margin
+
+    def margin_of(self, evidence: Evidence) -> np.ndarray:
+        return self.margin(evidence.lead, evidence.signals, evidence.clearance)
+
+    def logits(self, gaps: Any, seen: Any, margin: Any, ops: Any = np) -> Any:
+        """From `gaps`, `[images, classes]`: each class's score less the best on its side."""
+        among_seen, among_unseen, between = self.temperatures
+        odds = ops.clip(margin / between, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)[:, None]
+        return gaps / ops.where(seen, among_seen, among_unseen) + ops.minimum(
+            ops.where(seen, odds, -odds), 0.0
+        )
+
+    def decide(
+        self, scores: tf.Tensor, seen: tf.Tensor, observed: Mapping[str, tf.Tensor]
+    ) -> dict[str, tf.Tensor]:
+        """The "margin", "logits", "probabilities", "p_unseen" and "unknown" of each row of `scores`."""
+        best_seen, best_unseen = (
+            tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen)
+        )
+        lead = (best_seen - best_unseen)[:, 0]
+        margin = self.suited_to(seen, keras.ops).margin(lead, observed["signals"], observed["clearance"])
+        logits = self.logits(scores - tf.where(seen, best_seen, best_unseen), seen, margin, keras.ops)
+        probabilities = tf.nn.softmax(logits)
+        return {
+            "margin": margin,
+            "logits": logits,
+            "probabilities": probabilities,
+            "p_unseen": tf.minimum(tf.reduce_sum(tf.where(seen, 0.0, probabilities), axis=1), 1.0),
+            "unknown": observed["familiarity"] < self.unknown_below,
+        }
+
+    def rival_detectors(self, evidence: Evidence) -> dict[str, np.ndarray]:
+        """Scores to set beside the margin. Each is low for an image that seems to be of an unseen class."""
+        max_softmax = 1 / np.exp(evidence.gaps[:, 0] / self.temperatures[0]).sum(axis=1)
+        id3m = {"id3m": evidence.signals[:, 0]} if self.kind in ("soft", "hard") else {}
+        return {**id3m, "max_softmax": max_softmax}

@@ -1,0 +1,87 @@
+"""Writing and reading model.keras: a Keras archive whose config is a manifest."""
+
+import contextlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+from zslkeras.data.task import ClassTable
+from zslkeras.network import Network
+from zslkeras.storage import format_1, parts
+from zslkeras.storage.manifest import FOREIGN, FORMAT_VERSION, REGISTERED_NAME, Classes, Manifest, Provenance
+from zslkeras.storage.model_file import ModelFile
+from zslkeras.support.errors import InputError
+from zslkeras.support.files import written_whole
+from zslkeras.support.layers import to_config
+
+_CLASS_VECTORS = "class_vectors"
+
+
+@dataclass(eq=False)
+class _Contents:
+    """Keras does not look inside this, so it stores none of our layers under their attributes' names."""
+
+    network: Network
+    class_vectors: np.ndarray
+
+
+@keras.saving.register_keras_serializable(*REGISTERED_NAME.split(">"))
+class _Archive(keras.Model):
+    def __init__(self, manifest: Manifest, contents: _Contents, foreign: Sequence[keras.Layer]) -> None:
+        super().__init__(name="zslkeras")
+        self.manifest = manifest
+        self.contents = contents
+        for index, layer in enumerate(foreign):
+            setattr(self, f"{FOREIGN}_{index}", layer)
+        self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        # The manifest is text, so that Keras never takes users' words for objects of its own.
+        manifest = json.dumps(self.manifest.model_dump())
+        return {"format_version": FORMAT_VERSION, "manifest": manifest, FOREIGN: to_config(self.layers)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        manifest = Manifest.model_validate(json.loads(config["manifest"]))
+        foreign = keras.saving.deserialize_keras_object(config[FOREIGN])
+        return cls(manifest, _Contents(parts.build(manifest.network, foreign), np.zeros(0)), foreign)
+
+    def save_own_variables(self, store: Any) -> None:
+        store[_CLASS_VECTORS] = self.contents.class_vectors
+        for name, weight in parts.named_weights(self.contents.network).items():
+            store[name] = weight.numpy()
+
+    def load_own_variables(self, store: Any) -> None:
+        self.contents.class_vectors = np.array(store[_CLASS_VECTORS])
+        for name, weight in parts.named_weights(self.contents.network).items():
+            weight.assign(np.array(store[name]))
+
+
+def write_model(path: Path, network: Network, table: ClassTable, provenance: Provenance) -> None:
+    foreign: list[keras.Layer] = []
+    classes = Classes(names=table.names, columns=table.columns, encoding=table.encoding)
+    manifest = Manifest(classes=classes, network=parts.describe(network, foreign), provenance=provenance)
+    with written_whole(path) as partial:
+        _Archive(manifest, _Contents(network, np.asarray(table.vectors, "float32")), foreign).save(partial)
+
+
+def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance]:
+    with (
+        format_1.migrated(file.path)
+        if file.format_version == 1
+        else contextlib.nullcontext(file.path) as path
+    ):
+        try:
+            contents = keras.saving.load_model(path, compile=False).contents
+        except TypeError as error:
+            raise InputError(
+                f"{file.path} uses a class that is not registered. Import the module that defines its method first."
+            ) from error
+        except ValueError as error:
+            raise InputError(f"{file.path} has weights that do not fit its layers. Copy it again.") from error
+    return contents.network, file.manifest.classes.table(contents.class_vectors), file.manifest.provenance
