@@ -65,6 +65,14 @@ def test_ways_to_name_unseen_classes(own, unseen):
     assert unseen_names(load_task(changed(own, unseen=unseen))) == {SEEN, UNSEEN}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_of_unseen_classes_in_any_encoding(own, encoding):
+    own.classes.write_text(own.classes.read_text("utf-8").replace(UNSEEN, "zèbre"), "utf-8")
+    (own.images / UNSEEN).rename(own.images / "zèbre")
+    Path(own.unseen).write_text(f"zèbre\n{SEEN}\n", encoding)
+    assert unseen_names(load_task(own)) == {"zèbre", SEEN}
+
+
 def test_folders_as_people_keep_them(own):
     folder = (own.images / SEEN).rename(own.images / "007.Two Striped Red Circle")
     (folder / "trip").mkdir()

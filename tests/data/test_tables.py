@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zslkeras.data import encode_rows, input_columns, match_name, read_class_table, write_csv
+from zslkeras.data.reading import read_text
 from zslkeras.data.tables.reading import check_table
 from zslkeras.support.errors import InputError
 
@@ -105,9 +106,19 @@ def test_tables_as_people_save_them(saved, variant):
     assert_clean(read_class_table(saved(AS_PEOPLE_SAVE[variant])))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_encodings(saved, encoding):
-    assert_clean(read_class_table(saved(CLEAN, encoding)))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["Père deer", "ñandú", "Weißstorch", "bjørn", "Grevy’s zebra", "½ size"])
+def test_encodings(saved, encoding, name):
+    checked = check_table(saved(CLEAN.replace("Père deer", name), encoding), None)
+    assert checked.names == ("zebra", name, "tiger")
+    np.testing.assert_allclose(checked.encode().vectors, VECTORS, atol=1e-6)
+    assert ("Windows-1252" in checked.notes[-1]) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("start", ["", '"', "#", "\t", "é", "→"])
+@pytest.mark.parametrize("text", ["zebra\r\n→\r\nbat\r\n🦓\r\ndeer\r\n", "£5\n£5\n½ size\n", "✓;猫cat\n"])
+def test_utf8_is_read_as_such_however_odd_it_looks(saved, start, text):
+    assert read_text(saved(start + text)) == (start + text, "utf_8")
 
 
 def test_workbook_with_a_title_a_cover_sheet_and_merged_cells(tmp_path):

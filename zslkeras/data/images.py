@@ -18,6 +18,7 @@ from PIL import ExifTags, ImageOps
 
 from zslkeras.data.limits import MAX_PIXELS
 from zslkeras.data.names import counted, lines_of
+from zslkeras.data.reading import read_bytes
 from zslkeras.data.task import Image
 from zslkeras.support.errors import InputError
 
@@ -133,12 +134,7 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def _contents(image: Image) -> bytes:
-    if isinstance(image, bytes):
-        return image
-    try:
-        return Path(image).read_bytes()
-    except OSError as error:
-        raise InputError(f"{image}: {error.strerror}.") from error
+    return image if isinstance(image, bytes) else read_bytes(Path(image))
 
 
 @contextmanager

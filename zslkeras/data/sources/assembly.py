@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data.names import counted, match_name, safe_folder_name, some_of
+from zslkeras.data.reading import read_text
 from zslkeras.data.sources.groups import first_copies, join_groups
 from zslkeras.data.sources.labelled import LabelledRows, class_indices, name_index
 from zslkeras.data.splits import hold_out_rows
 from zslkeras.data.tables.reading import CLASS_TITLES, CheckedTable
-from zslkeras.data.tables.sheets import read_text
 from zslkeras.data.task import Indices, Task
 from zslkeras.support.errors import InputError
 

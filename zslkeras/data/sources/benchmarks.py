@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from zslkeras.config.settings import DataSource
 from zslkeras.data.images import require_files
 from zslkeras.data.names import lines_of
+from zslkeras.data.reading import read_text
 from zslkeras.data.sources.catalogue import BENCHMARKS, STANDARD_SPLIT, Archive, Benchmark
 from zslkeras.data.sources.downloads import install
 from zslkeras.data.sources.layouts import image_rows, numbered_lines
@@ -148,7 +149,7 @@ def _validation_classes(
     if "val_loc" in split:
         classes = labels[from_one_based(split["val_loc"])]
     elif (listing := folder / "valclasses1.txt").is_file():
-        classes = np.flatnonzero(np.isin(names, listing.read_text("utf-8").split()))
+        classes = np.flatnonzero(np.isin(names, read_text(listing)[0].split()))
     else:
         return None
     return np.intersect1d(classes, labels[train])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zslkeras.data.images import images_below
+from zslkeras.data.reading import read_text
 from zslkeras.data.sources.matfiles import cell_texts, from_one_based, read_mat
 from zslkeras.data.task import Indices
 from zslkeras.support.errors import InputError
@@ -31,8 +32,7 @@ def image_rows(
 
 def numbered_lines(path: Path) -> list[str]:
     """Read a list whose lines are a number and a name."""
-    lines = path.read_text("utf-8", errors="replace").splitlines()
-    return [line.split(maxsplit=1)[-1].strip() for line in lines if line.strip()]
+    return [line.split(maxsplit=1)[-1].strip() for line in read_text(path)[0].splitlines() if line.strip()]
 
 
 def _listed_files(dataset: str, images: Path, features_file: Path) -> list[str]:

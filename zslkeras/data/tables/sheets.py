@@ -11,6 +11,7 @@ from statistics import median_low
 
 from zslkeras.data.limits import MAX_TABLE_BYTES, check_class_count, check_value_count, too_large
 from zslkeras.data.names import match_name
+from zslkeras.data.reading import read_text
 from zslkeras.data.tables.cells import decimal_marks
 from zslkeras.data.tables.workbooks import WORKBOOK_SUFFIXES, workbook_sheets
 from zslkeras.support.errors import InputError
@@ -71,27 +72,6 @@ def read_sheet(path: Path, key_titles: Collection[str], *, of_classes: bool) -> 
     return sheet
 
 
-def read_text(path: Path) -> tuple[str, str]:
-    """Return a file's text, and the encoding it was in."""
-    import charset_normalizer
-
-    try:
-        contents = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    # Names and numbers are not prose: no reading is dropped for looking odd, and valid UTF-8 wins.
-    matches = charset_normalizer.from_bytes(
-        contents,
-        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
-        threshold=100,
-        preemptive_behaviour=False,
-    )
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if best is None or "\0" in str(best):
-        raise InputError(f"{path} is not text in a known encoding. Save it as CSV UTF-8 or as .xlsx.")
-    return str(best), best.encoding
-
-
 def _read_workbook(path: Path, key_titles: Collection[str], of_classes: bool) -> Sheet:
     candidates = []
     for name, rows in workbook_sheets(path):
@@ -122,7 +102,7 @@ def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -
         check_class_count(path, _count_records(lines, separator) - start - 1)
     records = islice(_records(path, lines, separator, strict=True), start + 1, None)
     sheet = _sheet(path, heads[separator][start][1], records, separator, of_classes)
-    if not encoding.startswith("utf") and not text.isascii():
+    if encoding == "cp1252":
         sheet.notes.append(
             f"{path.name} is not UTF-8, and was read as Windows-1252. Check its accented letters."
         )
