@@ -76,13 +76,22 @@ def test_deep_grey_is_scaled_not_clipped(values):
     assert transcoded(encoded(PIL.Image.fromarray(values), "TIFF"))[0, :, 0].tolist() == [0, 51, 255]
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [11_000, 40_000])
-def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+def png_claiming(side):
     contents = bytearray(encoded(halves(), "PNG"))
     contents[16:24] = struct.pack(">II", side, side)
     contents[29:33] = struct.pack(">I", zlib.crc32(contents[12:29]))
-    (tmp_path / "vast.png").write_bytes(contents)
+    return bytes(contents)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_an_image_that_pillow_finds_large_is_accepted():
+    assert read_encoded(png_claiming(10_900)) == png_claiming(10_900)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [11_000, 40_000])
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+    (tmp_path / "vast.png").write_bytes(png_claiming(side))
     with pytest.raises(InputError, match=r"vast\.png.*120 megapixels"):
         read_encoded(tmp_path / "vast.png")
 

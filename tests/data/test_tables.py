@@ -361,6 +361,13 @@ def test_tables_at_a_limit_are_read(saved, classes, values):
     assert read_class_table(saved(numbered_table(classes, values))).vectors.shape == (classes, values + 1)
 
 
+def test_the_longest_embedding_fits_in_a_cell(tmp_path):
+    values = np.random.default_rng(0).normal(size=(2, 8_192))
+    write_csv(tmp_path / "t.csv", ["class", "e"], zip("ab", values.tolist(), strict=True))
+    assert len(str(values[0].tolist())) > csv.field_size_limit()
+    assert (check_table(tmp_path / "t.csv", None).values[0] == values).all()
+
+
 def test_a_file_past_the_size_limit_is_not_opened(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
         file.truncate(256 * 2**20 + 1)

@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -34,9 +33,6 @@ _JPEG_FORMATS = ("JPEG", "MPO")
 _JPEG_END = b"\xff\xd9"
 _PNG_DEPTH_AT = 24
 _PNG_METADATA_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
-
-# Pillow starts to warn below MAX_PIXELS, which this module enforces.
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 
 
 def read_encoded(image: Image) -> bytes:

@@ -1,6 +1,5 @@
 """Join a user's rows and class table into a task, and split it."""
 
-import csv
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data.names import counted, match_name, safe_folder_name, some_of
-from zslkeras.data.reading import read_text
+from zslkeras.data.reading import csv_reader, read_text
 from zslkeras.data.sources.groups import first_copies, join_groups
 from zslkeras.data.sources.labelled import LabelledRows, class_indices, name_index
 from zslkeras.data.splits import hold_out_rows
@@ -38,10 +37,7 @@ def unseen_classes(unseen: str | Sequence[str] | None, table: CheckedTable) -> I
     else:
         lines = [unseen]
     # A name may itself hold a comma.
-    listed = (
-        [line] if match_name(line) in known else next(csv.reader([line], skipinitialspace=True), [])
-        for line in lines
-    )
+    listed = ([line] if match_name(line) in known else next(csv_reader([line]), []) for line in lines)
     names = [name.strip() for line in listed for name in line if name.strip()]
     return class_indices(names, table.names, origin, table.sheet.origin)
 

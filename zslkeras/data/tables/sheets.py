@@ -1,17 +1,16 @@
 """Find the header and the rows in a CSV, TSV or workbook, as people save them."""
 
-import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from statistics import median_low
 
 from zslkeras.data.limits import MAX_TABLE_BYTES, check_class_count, check_value_count, too_large
 from zslkeras.data.names import match_name
-from zslkeras.data.reading import read_text
+from zslkeras.data.reading import csv_reader, read_text
 from zslkeras.data.tables.cells import decimal_marks
 from zslkeras.data.tables.workbooks import WORKBOOK_SUFFIXES, workbook_sheets
 from zslkeras.support.errors import InputError
@@ -23,9 +22,6 @@ _HEAD = 60
 
 Record = tuple[int, list[str]]
 """A row's number, as a spreadsheet shows it, and its cells."""
-
-# An embedding in one cell is longer than the csv module allows by default.
-csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
 
 
 @dataclass
@@ -110,18 +106,10 @@ def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -
 
 
 def _records(path: Path, lines: list[str], separator: str, *, strict: bool) -> Iterator[Record]:
-    ended = False
-
-    def source() -> Iterator[str]:
-        nonlocal ended
-        yield from lines
-        ended = True
-
-    for number, cells in _filled(
-        enumerate(csv.reader(source(), delimiter=separator, skipinitialspace=True), 1)
-    ):
-        # The reader asks for a line past the last only from inside a quoted cell.
-        if ended and strict:
+    # A row takes in the line after the last only from inside a quoted cell.
+    reader = csv_reader(chain(lines, ["\n"]), separator)
+    for number, cells in _filled(enumerate(reader, 1)):
+        if strict and reader.line_num > len(lines):
             raise InputError(
                 f'{path}, row {number}: a quote (") is opened and never closed. Close or remove it.'
             )
