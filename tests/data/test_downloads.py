@@ -6,6 +6,7 @@ import tarfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +72,34 @@ def test_a_failed_download_says_where_to_save_the_file(serve, tmp_path):
     url, _ = serve({})
     with pytest.raises(ZslError, match=r"by hand as .*gone\.tgz"):
         install(Archive(url.replace("birds", "gone"), "birds"), tmp_path / "data")
+
+
+def test_a_plain_file_is_fetched_into_a_relative_folder_with_progress(serve, tmp_path, monkeypatch, capsys):
+    url, _ = serve({})
+    (tmp_path / "site/labels.mat").write_bytes(b"abc")
+    monkeypatch.chdir(tmp_path)
+    (note,) = install(Archive(url.replace("birds.tgz", "labels.mat"), "set/labels.mat", "set"), Path("data"))
+    assert hashlib.sha256(b"abc").hexdigest() in note
+    assert contents(tmp_path / "data") == {"set/labels.mat": b"abc"}
+    assert "100%" in capsys.readouterr().err
+
+
+def test_an_archive_saved_by_hand_is_used_and_never_replaced(serve, tmp_path, monkeypatch):
+    url, _ = serve({"birds/a.txt": b"mine"})
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    saved = Path("site/birds.tgz").copy_into("data").read_bytes()
+    _, checksum = serve({"birds/a.txt": b"new"})
+    with pytest.raises(ZslError, match="SHA-256"):
+        install(Archive(url, "birds", sha256=checksum), Path("data"))
+    install(Archive(url, "birds"), Path("data"))
+    assert contents(tmp_path / "data") == {"birds.tgz": saved, "birds/a.txt": b"mine"}
+
+
+@pytest.mark.parametrize("name", ["birds.tgz", "birds.zip"])
+def test_an_archive_cut_short_leaves_nothing(serve, tmp_path, name):
+    url, _ = serve({"birds/a.txt": bytes(range(256)) * 100})
+    (tmp_path / "site" / name).write_bytes((tmp_path / "site/birds.tgz").read_bytes()[:-100])
+    with pytest.raises(ZslError, match=f"{name} is damaged"):
+        install(Archive(url.replace("birds.tgz", name), "birds"), tmp_path / "data")
+    assert contents(tmp_path / "data") == {}

@@ -1,17 +1,20 @@
 """Fetch a benchmark's archive, check it, and unpack it without touching files that are there."""
 
-import hashlib
+import gzip
 import shutil
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
+import pooch
 from filelock import FileLock
 
 from zslkeras.data.sources.catalogue import Archive
-from zslkeras.data.sources.tfds import import_tfds
 from zslkeras.support.errors import InputError, ZslError
+
+_UNPACKERS = {".zip": pooch.Unzip, ".tgz": pooch.Untar, ".gz": pooch.Untar}
 
 
 def install(archive: Archive, root: Path) -> list[str]:
@@ -27,7 +30,7 @@ def install(archive: Archive, root: Path) -> list[str]:
             if not file.is_file():
                 file = _download(archive, Path(work, "download"), root)
             notes = _verify(archive, file)
-            _unpack(archive, file, Path(work, "unpacked"))
+            _unpack(file, Path(work, "unpacked"))
             _move_new(Path(work, "unpacked"), root / archive.into)
     except OSError as error:
         raise InputError(
@@ -37,19 +40,20 @@ def install(archive: Archive, root: Path) -> list[str]:
 
 
 def _download(archive: Archive, folder: Path, root: Path) -> Path:
-    tfds = import_tfds()
+    name = archive.file_name
+    # The checksum is left to _verify, which also serves archives saved by hand and doubtful checksums.
+    store = pooch.Pooch(folder, "", registry={name: None}, urls={name: archive.url})
     try:
-        return Path(tfds.download.DownloadManager(download_dir=folder).download(archive.url))
-    except (OSError, tfds.download.DownloadError) as error:
+        return Path(store.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)))
+    except OSError as error:
         raise ZslError(
             f"{archive.url} could not be downloaded ({error}). Try again, or save it by hand as "
-            f"{root / archive.file_name} and repeat the command."
+            f"{root / name} and repeat the command."
         ) from error
 
 
 def _verify(archive: Archive, file: Path) -> list[str]:
-    with file.open("rb") as contents:
-        found = hashlib.file_digest(contents, "sha256").hexdigest()
+    found = pooch.file_hash(str(file))
     if archive.sha256 is None:
         return [f"{archive.file_name} has no published checksum. Its SHA-256 is {found}."]
     if found == archive.sha256:
@@ -60,21 +64,15 @@ def _verify(archive: Archive, file: Path) -> list[str]:
     return [f"{problem} as others report. It was unpacked all the same."]
 
 
-def _unpack(archive: Archive, file: Path, folder: Path) -> None:
+def _unpack(file: Path, folder: Path) -> None:
     folder.mkdir()
     try:
-        if archive.file_name.endswith(".zip"):
-            with zipfile.ZipFile(file) as zipped:
-                zipped.extractall(folder)
-        elif archive.file_name.endswith((".tgz", ".tar.gz")):
-            with tarfile.open(file) as tarred:
-                tarred.extractall(folder, filter="data")
+        if unpacker := _UNPACKERS.get(file.suffix):
+            unpacker(extract_dir=folder.absolute())(str(file), "download", None)
         else:
-            shutil.copyfile(file, folder / archive.file_name)
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
-        raise ZslError(
-            f"{archive.file_name} is damaged or unsafe to unpack ({error}). Get it again."
-        ) from error
+            shutil.copyfile(file, folder / file.name)
+    except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise ZslError(f"{file.name} is damaged or unsafe to unpack ({error}). Get it again.") from error
 
 
 def _move_new(source: Path, target: Path) -> None:
