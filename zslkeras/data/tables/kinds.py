@@ -22,6 +22,7 @@ _IGNORED_TITLES = {
     "remarks": re.compile(r"(notes?|comments?|remarks?)"),
     "unseen classes are chosen by folders and --unseen": re.compile(r"split|(is )?(un)?seen"),
 }
+_FORMULA_OR_ERROR = re.compile(r"#(div/0|ref|value|num|null|name)[!?]|#{3,}|=\S.*", re.IGNORECASE)
 _SAMPLE = 200
 _FEWEST_EMBEDDING_COLUMNS = 8
 _FEWEST_TO_IGNORE_NAMES = 12
@@ -31,14 +32,17 @@ def detect_columns(sheet: Sheet, name_column: int) -> tuple[list[Column], list[s
     """Return the columns that describe the classes, and the others with the reason for leaving each out."""
     columns, ignored = [], []
     embeddings = _spread_embeddings(sheet, name_column)
-    for index, title in enumerate(sheet.header):
+    for index, (title, cells) in enumerate(zip(sheet.header, sheet.columns, strict=True)):
         if index == name_column:
             continue
         if index in embeddings:
             if embeddings[index].parts[0] == title:
                 columns.append(embeddings[index])
         elif not title:
-            _check_untitled(sheet, index)
+            if any(cells) and not (index == 0 and is_row_number("", cells)):
+                raise InputError(
+                    f"{sheet.origin}: column {index + 1} has values but no name. Name it in the header."
+                )
         elif isinstance(found := _detect(sheet, index), Column):
             columns.append(found)
         else:
@@ -56,12 +60,6 @@ def is_row_number(title: str, cells: Sequence[str]) -> bool:
     return all(map(str.isdigit, cells))
 
 
-def _check_untitled(sheet: Sheet, index: int) -> None:
-    cells = sheet.columns[index]
-    if any(cells) and not (index == 0 and is_row_number("", cells)):
-        raise InputError(f"{sheet.origin}: column {index + 1} has values but no name. Name it in the header.")
-
-
 def _detect(sheet: Sheet, index: int) -> Column | str:
     """A kind goes by most of the cells, so that a slip in one is reported rather than made a category."""
     name, cells = sheet.header[index], sheet.columns[index]
@@ -77,7 +75,11 @@ def _detect(sheet: Sheet, index: int) -> Column | str:
     known = Counter(cell.lower() for _, cell in known_cells(cells))
     if not known:
         return "empty"
-    _refuse_errors(sheet, index, known)
+    for row, cell in enumerate(cells):
+        if _FORMULA_OR_ERROR.fullmatch(cell):
+            raise sheet.error(
+                row, index, f"{cell[:40]!r} is a formula or a spreadsheet's error. Write the value."
+            )
     if _is_yes_no(sheet, index, known):
         return Column(name=name, kind="yes/no")
     if _TEXT_TITLE.fullmatch(match_name(name)) and not number_list(next(iter(known))):
@@ -119,16 +121,6 @@ def _is_yes_no(sheet: Sheet, index: int, known: Counter[str]) -> bool:
     # Single letters prove little: n may be north, and f female.
     plain = sum(count for cell, count in known.items() if cell.isalpha() and len(cell) > 1 and cell in YES_NO)
     return known.keys() <= YES_NO.keys() or 2 * plain > known.total()
-
-
-def _refuse_errors(sheet: Sheet, index: int, known: Counter[str]) -> None:
-    for cell in known:
-        if re.fullmatch(r"#(div/0|ref|value|num|null|name)[!?]|#{3,}|=\S.*", cell):
-            row = [cell.lower() for cell in sheet.columns[index]].index(cell)
-            problem = (
-                f"{sheet.columns[index][row][:40]!r} is a formula or a spreadsheet's error. Write the value."
-            )
-            raise sheet.error(row, index, problem)
 
 
 def _spread_embeddings(sheet: Sheet, name_column: int) -> dict[int, Column]:

@@ -18,7 +18,7 @@ from zslkeras.data.tables.encoding import Column, Encoding, Values, stored_encod
 from zslkeras.data.tables.kinds import detect_columns, is_row_number
 from zslkeras.data.tables.scaling import fit_encoding, shared_scale
 from zslkeras.data.tables.sheets import Sheet, read_sheet
-from zslkeras.data.tables.values import column_values, known_cells
+from zslkeras.data.tables.values import column_values, known_cells, titles_of
 from zslkeras.data.task import ClassTable
 from zslkeras.support.errors import InputError, suggestion
 
@@ -49,7 +49,7 @@ class CheckedTable:
         return ClassTable(self.names, vectors, encoding.labels, encoding.to_json())
 
     def _embedded(self, column: Column) -> Values:
-        texts = dict(known_cells(self.sheet.columns[self.sheet.positions[match_name(column.name)]]))
+        texts = dict(known_cells(self.sheet.cells(column.name)))
         values = np.full((len(self.names), column.size), np.nan)
         if texts:
             values[list(texts)] = embed_sentences([" ".join(text.split()) for text in texts.values()])
@@ -65,7 +65,6 @@ def encode_rows(rows: Sequence[Mapping[str, object]], encoding: dict[str, Any] |
     """Do as `read_class_table` on dicts, each with its name under "class". A key left out is unknown."""
     if not rows:
         raise InputError("No classes were given. Pass a dict for each.")
-    check_class_count("The list of classes", len(rows))
     stored = None if encoding is None else stored_encoding(encoding)
     titles = {match_name(key): key for row in [{"class": ""}, *rows] for key in row}
     if stored:
@@ -87,6 +86,7 @@ def check_table(path: Path, encoding: dict[str, Any] | None) -> CheckedTable:
 
 
 def _check(sheet: Sheet, stored: Encoding | None) -> CheckedTable:
+    check_class_count(sheet.origin, len(sheet.row_numbers))
     name_column = _name_column(sheet)
     _drop_footer(sheet, name_column)
     names = _names(sheet, name_column)
@@ -171,10 +171,7 @@ def _names(sheet: Sheet, name_column: int) -> tuple[str, ...]:
 
 def _match_columns(sheet: Sheet, name_column: int, stored: Encoding) -> list[str]:
     """Refuse a table that lacks one of the model's columns. Return those that the model does not use."""
-    needed: dict[str, str] = {}
-    for column in stored.columns:
-        is_spread = column.parts and match_name(column.name) not in sheet.positions
-        needed |= {match_name(title): title for title in (column.parts if is_spread else [column.name])}
+    needed = {match_name(title): title for column in stored.columns for title in titles_of(sheet, column)}
     extra = [sheet.header[i] for key, i in sheet.positions.items() if key not in needed and i != name_column]
     if missing := [title for key, title in needed.items() if key not in sheet.positions]:
         nearest = suggestion(missing[0], extra).replace("Did you mean", "Is it")
@@ -218,7 +215,7 @@ def _summary(sheet: Sheet, columns: list[Column], values: list[Values]) -> list[
     if constant:
         lines.append(f"The same wherever known, so of no use (a blank is not a no): {some_of(constant)}.")
     lines += [slip for column in columns for slip in _likely_slips(column)]
-    texts = (sheet.columns[sheet.positions[match_name(c.name)]] for c in columns if c.kind == "text")
+    texts = (sheet.cells(column.name) for column in columns if column.kind == "text")
     if long := sum(len(cell.split()) > WORDS_READ for cells in texts for cell in cells):
         lines.append(
             f"Only about the first {WORDS_READ} words are read, which cuts {counted(long, 'text')} short."

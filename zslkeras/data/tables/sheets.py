@@ -33,6 +33,9 @@ class Sheet:
     separator: str = ""
     notes: list[str] = field(default_factory=list)
 
+    def cells(self, title: str) -> Sequence[str]:
+        return self.columns[self.positions[match_name(title)]]
+
     def find(self, titles: Sequence[str]) -> int | None:
         """The column that has the earliest of these titles."""
         return next((self.positions[title] for title in titles if title in self.positions), None)
@@ -47,6 +50,11 @@ class Sheet:
         marks = decimal_marks(self.columns)
         return marks.pop() if len(marks) == 1 else None
 
+    @property
+    def point_is_decimal(self) -> bool:
+        # Semicolons are the separator where 1.234 is a thousand, so there it takes some evidence.
+        return self.decimal_mark == "." or (self.decimal_mark is None and self.separator != ";")
+
     def error(self, row: int, column: int, problem: str) -> InputError:
         return InputError(
             f"{self.origin}, row {self.row_numbers[row]}, column {self.header[column]!r}: {problem}"
@@ -54,32 +62,29 @@ class Sheet:
 
 
 def read_sheet(path: Path, key_titles: Collection[str], *, of_classes: bool) -> Sheet:
-    """Read a table whose header probably has one of `key_titles`. A table `of_classes` has limits."""
+    """Read a table whose header probably has one of `key_titles`. A vast one `of_classes` is not parsed."""
     if not path.is_file():
         raise InputError(
             f"{path} is {'a folder, not a table' if path.is_dir() else 'not found'}. Check the path."
         )
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise too_large(path)
-    read = _read_workbook if path.suffix.lower() in WORKBOOK_SUFFIXES else _read_delimited
-    sheet = read(path, key_titles, of_classes)
-    if not sheet.row_numbers:
-        raise InputError(f"{path} has a header but no rows.")
-    return sheet
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _read_workbook(path, key_titles)
+    return _read_delimited(path, key_titles, of_classes)
 
 
-def _read_workbook(path: Path, key_titles: Collection[str], of_classes: bool) -> Sheet:
-    candidates = []
-    for name, rows in workbook_sheets(path):
-        if records := list(_filled(enumerate(rows, 1))):
-            candidates.append((_fitness(records[:_HEAD], key_titles), name, records))
-    if not candidates:
+def _read_workbook(path: Path, key_titles: Collection[str]) -> Sheet:
+    sheets = {name: list(_filled(enumerate(rows, 1))) for name, rows in workbook_sheets(path)}
+    fitness = {name: _fitness(records[:_HEAD], key_titles) for name, records in sheets.items() if records}
+    if not fitness:
         raise InputError(f"{path} is empty.")
-    titled = [candidate for candidate in candidates if candidate[0][0]]
-    _, name, records = titled[0] if titled else max(candidates, key=lambda candidate: candidate[0])
-    start = _header_index(path, records[:_HEAD], key_titles)
-    sheet = _sheet(path, records[start][1], iter(records[start + 1 :]), "", of_classes)
-    if len(candidates) > 1:
+    name = next(
+        (name for name, (titled, _) in fitness.items() if titled), max(fitness, key=fitness.__getitem__)
+    )
+    start = _header_index(path, sheets[name][:_HEAD], key_titles)
+    sheet = _sheet(path, iter(sheets[name][start:]))
+    if len(fitness) > 1:
         sheet.notes.append(f"Read the sheet {name!r} of {path.name}, and no other.")
     return sheet
 
@@ -96,8 +101,8 @@ def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -
     start = _header_index(path, heads[separator], key_titles)
     if of_classes:
         check_class_count(path, _count_records(lines, separator) - start - 1)
-    records = islice(_records(path, lines, separator, strict=True), start + 1, None)
-    sheet = _sheet(path, heads[separator][start][1], records, separator, of_classes)
+        check_value_count(path, sum(map(bool, heads[separator][start][1])) - 1)
+    sheet = _sheet(path, islice(_records(path, lines, separator, strict=True), start, None), separator)
     if encoding == "cp1252":
         sheet.notes.append(
             f"{path.name} is not UTF-8, and was read as Windows-1252. Check its accented letters."
@@ -162,12 +167,9 @@ def _header_index(path: Path, head: list[Record], key_titles: Collection[str]) -
     return max(titled, key=filled.__getitem__) if titled else next(full)
 
 
-def _sheet(
-    path: Path, header: list[str], records: Iterator[Record], separator: str, of_classes: bool
-) -> Sheet:
-    if of_classes:
-        check_value_count(path, sum(map(bool, header)) - 1)
-    header = [" ".join(title.split()) for title in header]
+def _sheet(path: Path, records: Iterator[Record], separator: str = "") -> Sheet:
+    """The first record is the header."""
+    header = [" ".join(title.split()) for title in next(records)[1]]
     numbers, rows = [], []
     for number, cells in records:
         if cells == header:
@@ -180,8 +182,8 @@ def _sheet(
             )
         numbers.append(number)
         rows.append(cells + [""] * (len(header) - len(cells)))
-    if of_classes:
-        check_class_count(path, len(rows))
+    if not rows:
+        raise InputError(f"{path} has a header but no rows.")
     first_with: dict[str, int] = {}
     for index, title in enumerate(header):
         if title and (first := first_with.setdefault(match_name(title), index)) != index:

@@ -1,8 +1,10 @@
 """Read the cells of a column whose kind is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from zslkeras.data.names import match_name, some_of
 from zslkeras.data.tables.cells import (
@@ -15,24 +17,32 @@ from zslkeras.data.tables.cells import (
 )
 from zslkeras.data.tables.encoding import Column, Values
 from zslkeras.data.tables.sheets import Sheet
-from zslkeras.support.errors import InputError, suggestion
+from zslkeras.support.errors import suggestion
 
 _OR_BLANK = "or leave it blank if it is unknown."
+_MISFIT = "{!r} does not fit the column. Write {}, " + _OR_BLANK
+
+
+class _MisfitError(Exception):
+    """What is wrong with a cell. `_read_cells` adds where it is."""
+
+
+def titles_of(sheet: Sheet, column: Column) -> list[str]:
+    """An embedding that was fitted with a column for each value may also come in one."""
+    return column.parts if column.parts and match_name(column.name) not in sheet.positions else [column.name]
 
 
 def column_values(sheet: Sheet, column: Column) -> Values:
     """For text, the values only tell which cells are equal: embedding comes once the table is known good."""
-    if column.parts and match_name(column.name) not in sheet.positions:
-        parts = [_numbers(sheet, sheet.positions[match_name(part)], column) for part in column.parts]
-        return np.hstack(parts)
-    read = {
-        "number": _numbers,
-        "yes/no": _yes_or_no,
-        "category": _categories,
-        "embedding": _embeddings,
-        "text": _text_codes,
-    }[column.kind]
-    return read(sheet, sheet.positions[match_name(column.name)], column)
+    titles = titles_of(sheet, column)
+    if column.kind in ("number", "yes/no") or titles == column.parts:
+        return np.hstack([_numbers(sheet, title, column) for title in titles])
+    if column.kind == "text":
+        codes: dict[str, int] = {}
+        return _read_cells(sheet, column.name, lambda cell: codes.setdefault(match_name(cell), len(codes)))
+    places = {category: place for place, category in enumerate(column.categories)}
+    read = partial(_categories, places) if column.kind == "category" else partial(_embedding, column.size)
+    return _read_cells(sheet, column.name, read, column.size)
 
 
 def known_cells(cells: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -48,94 +58,65 @@ def plain_numbers(cells: Sequence[str]) -> Values | None:
     return None if (np.abs(values) > LARGEST_NUMBER).any() or "_" in "".join(cells) else values[:, None]
 
 
-def _numbers(sheet: Sheet, index: int, column: Column) -> Values:
-    cells = sheet.columns[index]
-    if _point_is_decimal(sheet) and (values := plain_numbers(cells)) is not None:
-        return values
-    # A column may leave the unit out altogether, but not here and there.
-    unit = column.unit if column.unit and any(readings(cell)[1] for cell in set(cells)) else ""
-    parsed: dict[str, float] = {}
-    for row, cell in enumerate(cells):
-        if cell not in parsed:
-            parsed[cell] = _number(sheet, row, index, column, unit)
-    return np.array([parsed[cell] for cell in cells])[:, None]
-
-
-def _yes_or_no(sheet: Sheet, index: int, column: Column) -> Values:
-    values = _numbers(sheet, index, column)
-    for row in np.flatnonzero((values < 0) | (values > 1)).tolist():
-        raise _misfit(sheet, row, index, column)
+def _read_cells(sheet: Sheet, title: str, read: Callable[[str], ArrayLike], size: int = 1) -> Values:
+    values = np.full((len(sheet.row_numbers), size), np.nan)
+    for row, cell in known_cells(sheet.cells(title)):
+        try:
+            values[row] = read(cell)
+        except _MisfitError as problem:
+            raise sheet.error(row, sheet.positions[match_name(title)], str(problem)) from None
     return values
 
 
-def _misfit(sheet: Sheet, row: int, index: int, column: Column) -> InputError:
-    wanted = "yes, no or a number between 0 and 1" if column.kind == "yes/no" else "a number"
-    cell = sheet.columns[index][row][:40]
-    return sheet.error(row, index, f"{cell!r} does not fit the column. Write {wanted}, {_OR_BLANK}")
+def _numbers(sheet: Sheet, title: str, column: Column) -> Values:
+    cells, is_yes_no = sheet.cells(title), column.kind == "yes/no"
+    values = plain_numbers(cells) if sheet.point_is_decimal else None
+    if values is None or (is_yes_no and ((values < 0) | (values > 1)).any()):
+        # A column may leave the unit out altogether, but not here and there.
+        unit = column.unit if column.unit and any(readings(cell)[1] for cell in set(cells)) else ""
+        values = _read_cells(sheet, title, cache(partial(_yes_or_no if is_yes_no else _number, sheet, unit)))
+    if is_yes_no and "+" in cells:
+        values[[cell == "-" for cell in cells]] = 0
+    return values
 
 
-def _point_is_decimal(sheet: Sheet) -> bool:
-    # Semicolons are the separator where 1.234 is a thousand, so there it takes some evidence.
-    return sheet.decimal_mark == "." or (sheet.decimal_mark is None and sheet.separator != ";")
-
-
-def _number(sheet: Sheet, row: int, index: int, column: Column, column_unit: str) -> float:
-    cell = sheet.columns[index][row]
-    if cell == "-" and column.kind == "yes/no" and "+" in sheet.columns[index]:
-        return 0.0
-    if is_unknown(cell):
-        return np.nan
-    if column.kind == "yes/no" and cell.lower() in YES_NO:
+def _yes_or_no(sheet: Sheet, unit: str, cell: str) -> float:
+    if cell.lower() in YES_NO:
         return YES_NO[cell.lower()]
+    if readings(cell)[0] and 0 <= (value := _number(sheet, unit, cell)) <= 1:
+        return value
+    raise _MisfitError(_MISFIT.format(cell[:40], "yes, no or a number between 0 and 1"))
+
+
+def _number(sheet: Sheet, column_unit: str, cell: str) -> float:
     values, unit = readings(cell)
     if not values:
-        raise _misfit(sheet, row, index, column)
+        raise _MisfitError(_MISFIT.format(cell[:40], "a number"))
     if unit != column_unit and any(values.values()):
         others = f"is in {column_unit!r}" if column_unit else "has no unit"
-        raise sheet.error(
-            row, index, f"{cell!r} does not fit, as the column {others}. Use one unit throughout."
-        )
-    if len(set(values.values())) == 1:
-        return next(iter(values.values()))
-    mark = "." if "." in cell and _point_is_decimal(sheet) else sheet.decimal_mark
+        raise _MisfitError(f"{cell!r} does not fit, as the column {others}. Use one unit throughout.")
+    small, large = min(values.values()), max(values.values())
+    if small == large:
+        return small
+    mark = "." if "." in cell and sheet.point_is_decimal else sheet.decimal_mark
     if mark is None:
-        small, large = sorted(values.values())
-        raise sheet.error(
-            row, index, f"{cell!r} could be {small:g} or {large:g}. Write {small:.4f} or {large:g}."
-        )
+        raise _MisfitError(f"{cell!r} could be {small:g} or {large:g}. Write {small:.4f} or {large:g}.")
     return values[mark]
 
 
-def _categories(sheet: Sheet, index: int, column: Column) -> Values:
-    position = {category: place for place, category in enumerate(column.categories)}
-    values = np.full((len(sheet.row_numbers), column.size), np.nan)
-    for row, cell in known_cells(sheet.columns[index]):
-        named = categories_in(cell)
-        if new := sorted(named - position.keys()):
-            problem = f"the model knows no {new[0]!r}.{suggestion(new[0], position)}"
-            raise sheet.error(row, index, f"{problem} Choose from {some_of(position, 12)}, {_OR_BLANK}")
-        if named:
-            values[row] = 0
-            values[row, [position[category] for category in named]] = len(named) ** -0.5
-    return values
+def _categories(places: dict[str, int], cell: str) -> ArrayLike:
+    named = categories_in(cell)
+    if new := sorted(named - places.keys()):
+        problem = f"the model knows no {new[0]!r}.{suggestion(new[0], places)}"
+        raise _MisfitError(f"{problem} Choose from {some_of(places, 12)}, {_OR_BLANK}")
+    if not named:
+        return np.nan
+    return np.bincount([places[category] for category in named], minlength=len(places)) * len(named) ** -0.5
 
 
-def _embeddings(sheet: Sheet, index: int, column: Column) -> Values:
-    values = np.full((len(sheet.row_numbers), column.size), np.nan)
-    for row, cell in known_cells(sheet.columns[index]):
-        numbers = number_list(cell)
-        if numbers is None or len(numbers) != column.size:
-            found = "not a list of numbers" if numbers is None else f"{len(numbers):,} numbers"
-            raise sheet.error(
-                row, index, f"{found}. Write all {column.size:,}, as in [0.1, 0.2], {_OR_BLANK}"
-            )
-        values[row] = numbers
-    return values
-
-
-def _text_codes(sheet: Sheet, index: int, column: Column) -> Values:
-    codes: dict[str, int] = {}
-    values = np.full((len(sheet.row_numbers), 1), np.nan)
-    for row, cell in known_cells(sheet.columns[index]):
-        values[row] = codes.setdefault(match_name(cell), len(codes))
-    return values
+def _embedding(size: int, cell: str) -> ArrayLike:
+    numbers = number_list(cell)
+    if numbers is None or len(numbers) != size:
+        found = "not a list of numbers" if numbers is None else f"{len(numbers):,} numbers"
+        raise _MisfitError(f"{found}. Write all {size:,}, as in [0.1, 0.2], {_OR_BLANK}")
+    return numbers
