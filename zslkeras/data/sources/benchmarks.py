@@ -2,31 +2,22 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslkeras.config.settings import DataSource
 from zslkeras.data.images import require_files
 from zslkeras.data.names import lines_of
 from zslkeras.data.reading import read_text
-from zslkeras.data.sources.catalogue import BENCHMARKS, STANDARD_SPLIT, Archive, Benchmark
-from zslkeras.data.sources.downloads import install
+from zslkeras.data.sources.catalogue import BENCHMARKS, STANDARD_SPLIT, XLSA17, Archive, Benchmark
 from zslkeras.data.sources.layouts import image_rows, numbered_lines
-from zslkeras.data.sources.matfiles import cell_texts, from_one_based, read_mat
+from zslkeras.data.sources.matfiles import Arrays, cell_texts, from_one_based, read_mat
 from zslkeras.data.sources.tfds import import_tfds
-from zslkeras.data.tables.encoding import Encoding, Values
+from zslkeras.data.tables.encoding import Values
 from zslkeras.data.tables.scaling import attribute_encoding, embedding_encoding
 from zslkeras.data.task import ClassTable, Indices, Task
 from zslkeras.support.errors import InputError
 from zslkeras.support.files import cache_folder
-
-Variables = dict[str, NDArray[Any]]
-
-
-def data_folder(source: DataSource) -> Path:
-    return Path(source.data_dir or os.environ.get("ZSLKERAS_DATA") or cache_folder() / "data").expanduser()
 
 
 def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
@@ -34,14 +25,12 @@ def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
     semantics = source.semantics or benchmark.semantics[0]
     if semantics not in benchmark.semantics:
         raise InputError(f"{name} has no {semantics}. Use --semantics {benchmark.semantics[0]}.")
-    if source.split == "standard" and not benchmark.has_standard_split:
+    if source.split == "standard" and benchmark.split_archive is not XLSA17:
         raise InputError(f"{name} has no standard split. Leave --split out.")
-    root = data_folder(source)
-    features_file = root / benchmark.folder / "res101.mat"
-    split_folder = features_file.parent
-    if source.split == "standard":
-        split_folder = root / STANDARD_SPLIT.provides / split_folder.name
-    split_file = split_folder / "att_splits.mat"
+    root = Path(source.data_dir or os.environ.get("ZSLKERAS_DATA") or cache_folder() / "data").expanduser()
+    folder = root / benchmark.split_archive.provides / "data" / name.upper()
+    split_folder = root / STANDARD_SPLIT.provides / folder.name if source.split == "standard" else folder
+    features_file, split_file = folder / "res101.mat", split_folder / "att_splits.mat"
 
     has_images = any((root / archive.provides).is_dir() for archive in benchmark.image_archives[:1])
     features_only = features_file.is_file() and not has_images and not source.download
@@ -79,12 +68,16 @@ def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
         notes.append("This split has no test images of seen classes, so it gives ZSL accuracy only.")
 
     if semantics == "attributes":
-        classes = _attribute_table(benchmark, root, split, names)
+        values = _raw_attributes(benchmark, root, split, names)
+        encoding = attribute_encoding(_attribute_names(benchmark, root, values.shape[1]), values)
     else:
-        classes = _sentence_table(benchmark, root, split, names)
+        # Where there are no attributes, the split file holds the sentences.
+        values = (_sentences(folder, names) if "attributes" in benchmark.semantics else split["att"]).T
+        encoding = embedding_encoding("sentences", values)
+    vectors = encoding.vectors(np.split(values, len(encoding.columns), axis=1))
     return Task(
         name=name,
-        classes=classes,
+        classes=ClassTable(names, vectors, encoding.labels, encoding.to_json()),
         labels=labels,
         train=train,
         test=test,
@@ -100,6 +93,8 @@ def load_benchmark(name: str, source: DataSource, ready_features: bool) -> Task:
 def _obtain(name: str, needed: dict[Path, Archive], root: Path, download: bool) -> list[str]:
     notes = []
     if download:
+        from zslkeras.data.sources.downloads import install
+
         for archive in dict.fromkeys(archive for path, archive in needed.items() if not path.exists()):
             notes += install(archive, root)
     places = [
@@ -116,7 +111,7 @@ def _obtain(name: str, needed: dict[Path, Archive], root: Path, download: bool) 
     return notes
 
 
-def _class_names(split: Variables) -> tuple[str, ...]:
+def _class_names(split: Arrays) -> tuple[str, ...]:
     if "allclasses_names" in split:
         return tuple(cell_texts(split["allclasses_names"]))
     # Only the flowers come with no names. TensorFlow Datasets lists them, in the order of their labels.
@@ -124,7 +119,7 @@ def _class_names(split: Variables) -> tuple[str, ...]:
 
 
 def _split_rows(
-    split: Variables, labels: Indices, split_file: Path, rows_place: Path
+    split: Arrays, labels: Indices, split_file: Path, rows_place: Path
 ) -> tuple[Indices, Indices]:
     train, seen_test, unseen_test = (
         from_one_based(split.get(f"{part}_loc", np.empty(0)))
@@ -143,7 +138,7 @@ def _split_rows(
 
 
 def _validation_classes(
-    split: Variables, folder: Path, names: tuple[str, ...], labels: Indices, train: Indices
+    split: Arrays, folder: Path, names: tuple[str, ...], labels: Indices, train: Indices
 ) -> Indices | None:
     # Only the classes are taken: in older files, val_loc also holds test rows.
     if "val_loc" in split:
@@ -155,15 +150,7 @@ def _validation_classes(
     return np.intersect1d(classes, labels[train])
 
 
-def _attribute_table(
-    benchmark: Benchmark, root: Path, split: Variables, names: tuple[str, ...]
-) -> ClassTable:
-    attributes = _raw_attributes(benchmark, root, split, names)
-    titles = _attribute_names(benchmark, root, attributes.shape[1])
-    return _class_table(names, attributes, attribute_encoding(titles, attributes))
-
-
-def _raw_attributes(benchmark: Benchmark, root: Path, split: Variables, names: tuple[str, ...]) -> Values:
+def _raw_attributes(benchmark: Benchmark, root: Path, split: Arrays, names: tuple[str, ...]) -> Values:
     """`att` on the scale of the data set's own attribute file, in which users write new classes."""
     unit = split["att"].T.astype(np.float64)
     raw = split.get("original_att", split.get("att_original"))
@@ -177,11 +164,6 @@ def _raw_attributes(benchmark: Benchmark, root: Path, split: Variables, names: t
     return np.round(unit * lengths, 10)
 
 
-def _class_table(names: tuple[str, ...], values: Values, encoding: Encoding) -> ClassTable:
-    vectors = encoding.vectors(np.split(values, len(encoding.columns), axis=1))
-    return ClassTable(names, vectors, encoding.labels, encoding.to_json())
-
-
 def _attribute_names(benchmark: Benchmark, root: Path, count: int) -> tuple[str, ...]:
     names: list[str] = []
     if benchmark.attribute_names and (path := root / benchmark.attribute_names).is_file():
@@ -190,17 +172,13 @@ def _attribute_names(benchmark: Benchmark, root: Path, count: int) -> tuple[str,
     return tuple(names if len(names) == count else (f"attribute {n}" for n in range(1, count + 1)))
 
 
-def _sentence_table(benchmark: Benchmark, root: Path, split: Variables, names: tuple[str, ...]) -> ClassTable:
-    vectors = split["att"].T
-    if "attributes" in benchmark.semantics:
-        path = root / benchmark.folder / "sent_splits.mat"
-        if not path.is_file():
-            raise InputError(
-                f"--semantics sentences needs {path}, which is in no official archive. "
-                "Copy it from data/CUB in https://github.com/Hanzy1996/CE-GZSL."
-            )
-        sentences = read_mat(path, ("att", "allclasses_names"))
-        if _class_names(sentences) != names:
-            raise InputError(f"{path} lists other classes than att_splits.mat. Get it again.")
-        vectors = sentences["att"].T
-    return _class_table(names, vectors, embedding_encoding("sentences", vectors))
+def _sentences(folder: Path, names: tuple[str, ...]) -> Values:
+    if not (path := folder / "sent_splits.mat").is_file():
+        raise InputError(
+            f"--semantics sentences needs {path}, which is in no official archive. "
+            "Copy it from data/CUB in https://github.com/Hanzy1996/CE-GZSL."
+        )
+    sentences = read_mat(path, ("att", "allclasses_names"))
+    if _class_names(sentences) != names:
+        raise InputError(f"{path} lists other classes than att_splits.mat. Get it again.")
+    return sentences["att"]

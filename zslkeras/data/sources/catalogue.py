@@ -20,32 +20,40 @@ class Archive:
         return self.url.partition("?")[0].rpartition("/")[2]
 
 
-@dataclass(frozen=True)
-class Benchmark:
-    description: str
-    folder: str
-    """The folder of res101.mat and the proposed split."""
-    split_archive: Archive
-    image_archives: tuple[Archive, ...] = ()
-    semantics: tuple[str, ...] = ("attributes",)
-    attribute_names: str | None = None
-    attribute_values: str | None = None
-    has_standard_split: bool = True
-
-
 _XIAN = "https://datasets.d2.mpi-inf.mpg.de/xian"
 _OXFORD = "https://www.robots.ox.ac.uk/~vgg/data/flowers/102"
 _BROWN = "https://cs.brown.edu/~gmpatter/Attributes"
-_XLSA17 = Archive(f"{_XIAN}/xlsa17.zip", "xlsa17")
+XLSA17 = Archive(f"{_XIAN}/xlsa17.zip", "xlsa17")
 STANDARD_SPLIT = Archive(f"{_XIAN}/standard_split.zip", "standard_split")
 _AWA_NAMES = "Animals_with_Attributes2/predicates.txt"
 _AWA_VALUES = "Animals_with_Attributes2/predicate-matrix-continuous.txt"
+_FLOWER_CHECKSUMS = {
+    "102flowers.tgz": "2d01ecc807db462958cfe3d92f57a8c252b4abd240eb955770201e45f783b246",
+    "imagelabels.mat": "4903e94206bac23bf772aadf06451916df56b58fc483a62db32a97b82656651d",
+    "setid.mat": "46b8678f91fd95d3c8f4feab80d271a6c834a1dd896fe29fd3e6ad9ce5c8dccd",
+}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    description: str
+    image_archives: tuple[Archive, ...] = ()
+    split_archive: Archive = XLSA17
+    """Has res101.mat and the proposed split in data/NAME. Only those in XLSA17 have a standard split too."""
+    semantics: tuple[str, ...] = ("attributes",)
+    attribute_names: str | None = None
+    attribute_values: str | None = None
+
+
+def _flowers(file: str, unpacked: str = "") -> Archive:
+    return Archive(
+        f"{_OXFORD}/{file}", f"flowers102/{unpacked or file}", "flowers102", _FLOWER_CHECKSUMS[file]
+    )
+
 
 BENCHMARKS = {
     "cub": Benchmark(
         "Caltech-UCSD Birds: 11,788 images, 150 seen and 50 unseen species, 312 attributes or sentences",
-        "xlsa17/data/CUB",
-        _XLSA17,
         (
             Archive(
                 "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz?download=1",
@@ -59,8 +67,6 @@ BENCHMARKS = {
     ),
     "awa2": Benchmark(
         "Animals with Attributes 2: 37,322 images, 40 seen and 10 unseen animals, 85 attributes",
-        "xlsa17/data/AWA2",
-        _XLSA17,
         (
             Archive(
                 "https://cvml.ista.ac.at/AwA2/AwA2-data.zip",
@@ -74,15 +80,11 @@ BENCHMARKS = {
     ),
     "awa1": Benchmark(
         "Animals with Attributes: features of 30,475 images, 40 seen and 10 unseen animals, 85 attributes",
-        "xlsa17/data/AWA1",
-        _XLSA17,
         attribute_names=_AWA_NAMES,
         attribute_values=_AWA_VALUES,
     ),
     "sun": Benchmark(
         "SUN Attribute: 14,340 images, 645 seen and 72 unseen scenes, 102 attributes",
-        "xlsa17/data/SUN",
-        _XLSA17,
         (
             Archive(
                 f"{_BROWN}/SUNAttributeDB_Images.tar.gz",
@@ -97,30 +99,11 @@ BENCHMARKS = {
     ),
     "flo": Benchmark(
         "Oxford Flowers: 8,189 images, 82 seen and 20 unseen flowers, sentence vectors",
-        "cvpr18xian/data/FLO",
-        Archive(f"{_XIAN}/cvpr18xian.zip", "cvpr18xian"),
-        tuple(
-            Archive(f"{_OXFORD}/{file}", f"flowers102/{provides}", into="flowers102", sha256=sha256)
-            for file, provides, sha256 in (
-                ("102flowers.tgz", "jpg", "2d01ecc807db462958cfe3d92f57a8c252b4abd240eb955770201e45f783b246"),
-                (
-                    "imagelabels.mat",
-                    "imagelabels.mat",
-                    "4903e94206bac23bf772aadf06451916df56b58fc483a62db32a97b82656651d",
-                ),
-                (
-                    "setid.mat",
-                    "setid.mat",
-                    "46b8678f91fd95d3c8f4feab80d271a6c834a1dd896fe29fd3e6ad9ce5c8dccd",
-                ),
-            )
-        ),
+        (_flowers("102flowers.tgz", "jpg"), _flowers("imagelabels.mat"), _flowers("setid.mat")),
         semantics=("sentences",),
-        has_standard_split=False,
+        split_archive=Archive(f"{_XIAN}/cvpr18xian.zip", "cvpr18xian"),
     ),
     "apy": Benchmark(
         "aPascal and aYahoo: features of 15,339 objects, 20 seen and 12 unseen classes, 64 attributes",
-        "xlsa17/data/APY",
-        _XLSA17,
     ),
 }

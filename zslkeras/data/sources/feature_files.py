@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 
 from zslkeras.data.names import match_name
 from zslkeras.data.sources.labelled import IS_TEST, LabelledRows
-from zslkeras.data.sources.matfiles import cell_texts, read_mat
+from zslkeras.data.sources.matfiles import Arrays, cell_texts, read_mat
 from zslkeras.data.task import Task
 from zslkeras.data.writing import replacing
 from zslkeras.support.errors import InputError
 
 _REQUIRED = ("features", "labels")
 _OPTIONAL = ("class_names", "split", "groups", "validation_classes")
-
-Arrays = dict[str, NDArray[Any]]
 
 
 def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None:

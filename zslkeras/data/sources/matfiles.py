@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from zslkeras.data.task import Indices
 from zslkeras.support.errors import InputError
 
+Arrays = dict[str, NDArray[Any]]
 
-def read_mat(
-    path: Path, required: tuple[str, ...], optional: tuple[str, ...] = ()
-) -> dict[str, NDArray[Any]]:
+
+def read_mat(path: Path, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> Arrays:
     import scipy.io
 
     try:
