@@ -150,6 +150,8 @@ def test_manifest_faults(own):
         load_task(manifest(own, ["path", "class", "split"], lambda p: ["tset"]))
     with pytest.raises(InputError, match="no column 'class'"):
         load_task(manifest(own, ["path", "kind"], lambda p: []))
+    with pytest.raises(InputError, match=r"(?s)5 classes with no row.*'001' \(row 3\)"):
+        load_task(manifest(own, ["path", "folder", "class"], lambda p: [p.stem]))
     source = manifest(own, ["path", "class"], lambda p: [])
     for name in (SEEN, UNSEEN):
         (own.images / name / "001.png").unlink()
@@ -218,6 +220,7 @@ def test_features_in_the_layout_of_res101(own, tmp_path):
         ({"features": np.eye(3), "labels": [0, 1, 48]}, "numbered 0 to 47"),
         ({"features": np.eye(2), "labels": np.array(["a", "b"], object)}, "dtype=str"),
         ({"features": np.eye(2), "labels": [0, 1], "split": ["train"]}, "'split' has 1"),
+        ({"features": np.eye(2), "labels": [0, 1], "split": ["train", "tset"]}, "'tset' is no split"),
     ],
 )
 def test_feature_file_faults(own, tmp_path, arrays, message):

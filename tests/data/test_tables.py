@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zslkeras.data import encode_rows, input_columns, match_name, read_class_table, write_csv
+from zslkeras.data import encode_rows, input_columns, read_class_table, write_csv
+from zslkeras.data.names import match_name
 from zslkeras.data.reading import read_text
 from zslkeras.data.tables.reading import check_table
 from zslkeras.support.errors import InputError

@@ -2,28 +2,25 @@
 
 from zslkeras.config.settings import DataSource
 from zslkeras.data.loading import DATASETS, load_task
-from zslkeras.data.names import match_name
 from zslkeras.data.sources.drawing import draw_shapes
 from zslkeras.data.sources.feature_files import write_features
 from zslkeras.data.sources.folders import class_images
 from zslkeras.data.sources.shapes import write_shapes
 from zslkeras.data.tables.encoding import input_columns
 from zslkeras.data.tables.reading import encode_rows, read_class_table
-from zslkeras.data.task import ClassTable, Image, Task
+from zslkeras.data.task import ClassTable, Task
 from zslkeras.data.writing import write_csv
 
 __all__ = [
     "DATASETS",
     "ClassTable",
     "DataSource",
-    "Image",
     "Task",
     "class_images",
     "draw_shapes",
     "encode_rows",
     "input_columns",
     "load_task",
-    "match_name",
     "read_class_table",
     "write_csv",
     "write_features",

@@ -6,9 +6,9 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from PIL import ExifTags, ImageOps
 
 from zslkeras.data.limits import MAX_PIXELS
 from zslkeras.data.names import counted, lines_of
-from zslkeras.data.reading import read_bytes
+from zslkeras.data.reading import read_bytes, refuse_unreadable
 from zslkeras.data.task import Image
 from zslkeras.support.errors import InputError
 
@@ -47,21 +47,19 @@ def read_encoded(image: Image) -> bytes:
 
 
 def content_digests(images: Iterable[Image]) -> list[bytes]:
-    return list(_on_all_cores(content_digest, images))
+    return _on_all_cores(content_digest, images)
 
 
 def content_digest(image: Image) -> bytes:
     """A hash of the contents. A fit asks several times, so it is remembered while the file is unchanged."""
-    if isinstance(image, bytes):
-        return _digest(image)
-    try:
-        state = Path(image).stat()
-    except OSError as error:
-        raise InputError(f"{image}: {error.strerror}.") from error
-    # File times are coarse, so a file written just now could change again unnoticed.
-    if time.time() - state.st_ctime < 2:
-        return _digest(image)
-    return _remembered_digest(image, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+    # Reading a file that cannot be looked at gives the message.
+    with suppress(OSError):
+        # File times are coarse, so a file written just now could change again unnoticed.
+        if not isinstance(image, bytes) and time.time() - (state := Path(image).stat()).st_ctime >= 2:
+            return _remembered_digest(
+                image, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+            )
+    return _digest(image)
 
 
 def _digest(image: Image) -> bytes:
@@ -81,12 +79,11 @@ def check_images(images: Iterable[Image]) -> None:
         )
 
 
-def _on_all_cores[Result](function: Callable[[Image], Result], images: Iterable[Image]) -> Iterator[Result]:
-    listed = list(images)
-    # Handing over one small file at a time would cost more than reading it.
-    parts = (listed[start : start + _FILES_A_JOB] for start in range(0, len(listed), _FILES_A_JOB))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from chain.from_iterable(pool.map(lambda part: list(map(function, part)), parts))
+def _on_all_cores[Result](function: Callable[[Image], Result], images: Iterable[Image]) -> list[Result]:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        # Handing over one small file at a time would cost more than reading it.
+        parts = pool.map(lambda part: list(map(function, part)), batched(images, _FILES_A_JOB, strict=False))
+        return list(chain.from_iterable(parts))
 
 
 def require_files(paths: Iterable[Path], remedy: str) -> None:
@@ -109,7 +106,7 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
 def images_below(folder: Path) -> list[Path]:
     found = []
     visited = set()
-    for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=refuse_unreadable, followlinks=True):
         # A link back to a parent would never end.
         if (real := os.path.realpath(parent)) in visited:
             folders.clear()
@@ -123,10 +120,6 @@ def images_below(folder: Path) -> list[Path]:
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
-
-
-def _refuse_folder(error: OSError) -> None:
-    raise InputError(f"{error.filename}: {error.strerror}.") from error
 
 
 def _contents(image: Image) -> bytes:

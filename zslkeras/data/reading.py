@@ -5,9 +5,7 @@ import importlib.util
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import charset_normalizer
+from typing import Any, NoReturn
 
 from zslkeras.data.limits import MAX_TABLE_BYTES
 from zslkeras.support.errors import InputError
@@ -20,11 +18,17 @@ def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
+        refuse_unreadable(error, path)
+
+
+def refuse_unreadable(error: OSError, path: Path | None = None) -> NoReturn:
+    raise InputError(f"{path or error.filename}: {error.strerror}.") from error
 
 
 def read_text(path: Path) -> tuple[str, str]:
     """Return a file's text, and the encoding it was in."""
+    import charset_normalizer
+
     # Names and numbers are not prose, so the look of the text must not count: it would turn down valid UTF-8.
     best = charset_normalizer.from_bytes(
         read_bytes(path),

@@ -43,7 +43,7 @@ def unseen_classes(unseen: str | Sequence[str] | None, table: CheckedTable) -> I
 
 
 def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int) -> Task:
-    labels = class_indices(rows.class_names, table.names, rows.origin, table.sheet.origin, rows.places)
+    labels = class_indices(rows.class_names, table.names, rows.origin, table.sheet.origin, rows.row_numbers)
     notes = [*table.notes, *rows.notes]
     # A split that comes with features is the one they were written with, and is kept to the row.
     is_settled = rows.features is not None and rows.is_test is not None

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zslkeras.data.names import match_name
-from zslkeras.data.sources.labelled import IS_TEST, LabelledRows
+from zslkeras.data.sources.labelled import LabelledRows, is_test
 from zslkeras.data.sources.matfiles import Arrays, cell_texts, read_mat
 from zslkeras.data.task import Task
 from zslkeras.data.writing import replacing
@@ -57,10 +56,8 @@ def feature_rows(path: Path, table_names: Sequence[str]) -> LabelledRows:
     if "validation_classes" in arrays:
         rows.validation_classes = cell_texts(arrays["validation_classes"])
     if "split" in arrays:
-        words = [match_name(word) for word in cell_texts(arrays["split"])]
-        if wrong := set(words) - IS_TEST.keys():
-            raise InputError(f"{path}: 'split' holds {min(wrong)!r}. Write train or test for every row.")
-        rows.is_test = np.array([IS_TEST[word] for word in words])
+        words = cell_texts(arrays["split"])
+        rows.is_test = is_test(words, lambda _, problem: InputError(f"{path}, 'split': {problem}"))
     return rows
 
 
@@ -71,24 +68,20 @@ def _read_npz(path: Path) -> Arrays:
         )
     try:
         with np.load(path, allow_pickle=False) as archive:
-            if missing := [name for name in _REQUIRED if name not in archive]:
-                raise InputError(f"{path} has no array {missing[0]!r}. It holds: {', '.join(archive)}.")
-            return {name: archive[name] for name in (*_REQUIRED, *_OPTIONAL) if name in archive}
-    except InputError:
-        raise
+            held = list(archive)
+            arrays = {name: archive[name] for name in _REQUIRED + _OPTIONAL if name in archive}
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} cannot be read ({error}). Save names as np.array(names, dtype=str)."
         ) from error
+    if missing := [name for name in _REQUIRED if name not in held]:
+        raise InputError(f"{path} has no array {missing[0]!r}. It holds: {', '.join(held)}.")
+    return arrays
 
 
 def _features(path: Path, features: NDArray[Any], count: int, is_mat: bool) -> NDArray[np.floating[Any]]:
-    if (
-        features.ndim != 2
-        or features.dtype.kind not in "fiub"
-        or count not in features.shape
-        or not features.size
-    ):
+    is_matrix = features.ndim == 2 and features.size and features.dtype.kind in "fiub"
+    if not is_matrix or count not in features.shape:
         raise InputError(
             f"{path}: 'features' must be numbers, a row for each of the {count:,} labels. "
             f"Received: {features.dtype} of shape {features.shape}."

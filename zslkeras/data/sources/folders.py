@@ -7,6 +7,7 @@ import numpy as np
 
 from zslkeras.data.images import IMAGE_SUFFIXES, images_below, is_hidden, require_files
 from zslkeras.data.names import counted, match_name, some_of
+from zslkeras.data.reading import refuse_unreadable
 from zslkeras.data.sources.labelled import IS_TEST, LabelledRows, class_indices
 from zslkeras.support.errors import InputError
 
@@ -52,4 +53,4 @@ def _folders_in(parent: Path) -> list[Path]:
     try:
         return sorted(path for path in parent.iterdir() if path.is_dir() and not is_hidden(path.name))
     except OSError as error:
-        raise InputError(f"{parent}: {error.strerror}.") from error
+        refuse_unreadable(error)

@@ -1,7 +1,7 @@
 """Labelled rows from the user, before they meet the class table."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,9 +33,18 @@ class LabelledRows:
     """For each row, a value that its group shares, or "" for none."""
     is_test: NDArray[np.bool_] | None = None
     validation_classes: Sequence[str] | None = None
-    places: dict[str, str] = field(default_factory=dict)
-    """Where a class name first appears, for messages."""
+    row_numbers: Sequence[int] = ()
+    """Where each row stands in a manifest, for messages."""
     notes: list[str] = field(default_factory=list)
+
+
+def is_test(words: Sequence[str], error: Callable[[int, str], InputError]) -> NDArray[np.bool_]:
+    """Read each row's word for its split. `error` adds the place of a row to a problem."""
+    sides = [IS_TEST.get(match_name(word)) for word in words]
+    if None in sides:
+        row = sides.index(None)
+        raise error(row, f"{words[row]!r} is no split. Write train or test in every row.")
+    return np.array(sides)
 
 
 def class_indices(
@@ -43,19 +52,20 @@ def class_indices(
     names: Sequence[str],
     origin: object,
     table: object,
-    places: dict[str, str] | None = None,
+    row_numbers: Sequence[int] = (),
 ) -> Indices:
     """Look each written name up in a table's `names`, and refuse together those that are not there."""
     index_of = name_index(names)
-    found = {name: _look_up(name, index_of) for name in dict.fromkeys(written)}
+    distinct = dict.fromkeys(written)
+    found = {name: index_of.get(match_name(name), index_of.get(_unnumbered(name))) for name in distinct}
     if missing := [name for name, index in found.items() if index is None]:
         used = set(found.values())
         unused = [name for index, name in enumerate(names) if index not in used]
         problems = [
-            f"{name!r}{(places or {}).get(name, '')}."
-            + (suggestion(name, unused) or suggestion(name, names) if rank < _MOST_SUGGESTIONS else "")
-            for rank, name in enumerate(missing)
-        ]
+            f"{name!r}{f' (row {row_numbers[written.index(name)]})' if row_numbers else ''}."
+            + (suggestion(name, unused) or suggestion(name, names))
+            for name in missing[:_MOST_SUGGESTIONS]
+        ] + missing[_MOST_SUGGESTIONS:]
         raise InputError(
             f"{origin} has {counted(len(missing), 'class')} with no row in {table}. "
             f"Correct the spelling, or add a row for each:{lines_of(problems, _MOST_SUGGESTIONS)}"
@@ -63,18 +73,13 @@ def class_indices(
     return np.array([found[name] for name in written], np.int64)
 
 
-def name_index(names: Iterable[str]) -> dict[str, int]:
+def name_index(names: Sequence[str]) -> dict[str, int]:
     """Index names by their matching form, and by that form without a leading number where it is unique."""
-    names = list(names)
     bare: dict[str, list[int]] = {}
     for index, name in enumerate(names):
         bare.setdefault(_unnumbered(name), []).append(index)
     unique = {key: indices[0] for key, indices in bare.items() if len(indices) == 1}
     return unique | {match_name(name): index for index, name in enumerate(names)}
-
-
-def _look_up(name: str, index_of: dict[str, int]) -> int | None:
-    return index_of.get(match_name(name), index_of.get(_unnumbered(name)))
 
 
 def _unnumbered(name: str) -> str:

@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from zslkeras.data.images import require_files
 from zslkeras.data.names import match_name, some_of
-from zslkeras.data.sources.labelled import IS_TEST, LabelledRows
+from zslkeras.data.sources.labelled import LabelledRows, is_test
 from zslkeras.data.tables.cells import is_unknown
 from zslkeras.data.tables.reading import CLASS_TITLES
 from zslkeras.data.tables.sheets import Sheet, read_sheet
@@ -24,12 +22,11 @@ def manifest_rows(path: Path) -> LabelledRows:
     images = [path.parent / cell.replace("\\", "/") for cell in sheet.columns[path_column]]
     require_files(images, f"Correct the paths in {path}, which start from its own folder:")
     rows = LabelledRows(str(path), path.stem, sheet.columns[class_column], images=images, notes=sheet.notes)
-    for number, name in zip(sheet.row_numbers, rows.class_names, strict=True):
-        rows.places.setdefault(name, f" (row {number})")
+    rows.row_numbers = sheet.row_numbers
     if group_column is not None:
         rows.groups = ["" if is_unknown(cell) else match_name(cell) for cell in sheet.columns[group_column]]
-    if split_column is not None and any(sheet.columns[split_column]):
-        rows.is_test = np.array([_is_test(sheet, row, split_column) for row in range(len(images))])
+    if split_column is not None and any(words := sheet.columns[split_column]):
+        rows.is_test = is_test(words, lambda row, problem: sheet.error(row, split_column, problem))
     used = (path_column, class_column, group_column, split_column)
     if unused := [title for index, title in enumerate(sheet.header) if title and index not in used]:
         rows.notes.append(
@@ -50,10 +47,3 @@ def _required(sheet: Sheet, titles: tuple[str, ...]) -> int:
             sheet.columns[column].index(""), column, "the cell is blank. Fill it, or remove the row."
         )
     return column
-
-
-def _is_test(sheet: Sheet, row: int, column: int) -> bool:
-    word = sheet.columns[column][row]
-    if match_name(word) not in IS_TEST:
-        raise sheet.error(row, column, f"{word!r} is no split. Write train or test in every row.")
-    return IS_TEST[match_name(word)]

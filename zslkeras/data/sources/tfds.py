@@ -41,7 +41,8 @@ def tfds_rows(name: str, data_dir: Path | None, download: bool) -> LabelledRows:
         raise InputError(
             f"tfds:{name} is not found. See https://www.tensorflow.org/datasets/catalog for the names."
         ) from error
-    keys = _image_and_label_keys(tfds, builder, name)
+    image_key = _only_key(builder.info.features, "image", tfds.features.Image, name)
+    label_key = _only_key(builder.info.features, "label", tfds.features.ClassLabel, name)
     if not builder.is_prepared():
         if not download:
             raise InputError(f"tfds:{name} is not in {builder.data_dir}. Add --download, or set --data-dir.")
@@ -53,29 +54,24 @@ def tfds_rows(name: str, data_dir: Path | None, download: bool) -> LabelledRows:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "labels.npy").is_file():
-            _unpack(tfds, builder, keys, folder)
+            _unpack(tfds, builder, image_key, label_key, folder)
     labels = np.load(folder / "labels.npy")
-    names = builder.info.features[keys[1]].names
+    names = builder.info.features[label_key].names
     images = [_image_path(folder, row) for row in range(len(labels))]
     return LabelledRows(f"tfds:{name}", builder.name, [names[label] for label in labels], images=images)
 
 
-def _image_and_label_keys(tfds: Any, builder: Any, name: str) -> tuple[str, str]:
-    features = builder.info.features
-    keys = []
-    for usual, kind in (("image", tfds.features.Image), ("label", tfds.features.ClassLabel)):
-        found = [key for key, feature in features.items() if isinstance(feature, kind)]
-        if usual not in found and len(found) != 1:
-            raise InputError(
-                f"tfds:{name} has no single {usual} for each example. It has: {', '.join(features.keys())}."
-            )
-        keys.append(usual if usual in found else found[0])
-    return keys[0], keys[1]
+def _only_key(features: Any, usual: str, kind: type, name: str) -> str:
+    found = [key for key, feature in features.items() if isinstance(feature, kind)]
+    if usual not in found and len(found) != 1:
+        raise InputError(
+            f"tfds:{name} has no single {usual} for each example. It has: {', '.join(features)}."
+        )
+    return usual if usual in found else found[0]
 
 
-def _unpack(tfds: Any, builder: Any, keys: tuple[str, str], folder: Path) -> None:
+def _unpack(tfds: Any, builder: Any, image_key: str, label_key: str, folder: Path) -> None:
     load_tensorflow()
-    image_key, label_key = keys
     labels: list[int] = []
     for split in sorted(builder.info.splits):
         examples = builder.as_dataset(
