@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Iterable
 
 _SEPARATORS = re.compile(r"[\s_]+|(?<=\w)[-+](?=\w)")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff\u00ad"))
-_PLAIN_PUNCTUATION = str.maketrans("’‘‐–", "''--")
+# Punctuation becomes plain, and invisible marks go.
+_PLAIN = str.maketrans("’‘‐–", "''--", "\u200b\u200e\u200f\ufeff\u00ad")
 
 
 def match_name(name: str) -> str:
     """The form in which names are compared: `Black_footed`, `black-footed` and `black footed` share one."""
-    plain = unicodedata.normalize("NFKC", name).translate(_INVISIBLE | _PLAIN_PUNCTUATION)
+    plain = unicodedata.normalize("NFKC", name).translate(_PLAIN)
     return " ".join(_SEPARATORS.sub(" ", plain.casefold()).split())
 
 

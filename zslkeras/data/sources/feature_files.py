@@ -32,7 +32,7 @@ def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None
     if task.validation_classes is not None:
         arrays["validation_classes"] = names[task.validation_classes]
     if task.images and isinstance(task.images[0], Path):
-        arrays["paths"] = np.array([str(task.images[row]) for row in rows])
+        arrays["paths"] = np.array([str(task.images[row]) for row in rows.tolist()])
     with replacing(Path(path)) as file:
         np.savez(file, **arrays)
 

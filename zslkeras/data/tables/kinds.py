@@ -75,11 +75,9 @@ def _detect(sheet: Sheet, index: int) -> Column | str:
     known = Counter(cell.lower() for _, cell in known_cells(cells))
     if not known:
         return "empty"
-    for row, cell in enumerate(cells):
-        if _FORMULA_OR_ERROR.fullmatch(cell):
-            raise sheet.error(
-                row, index, f"{cell[:40]!r} is a formula or a spreadsheet's error. Write the value."
-            )
+    for cell in filter(_FORMULA_OR_ERROR.fullmatch, dict.fromkeys(cells)):
+        problem = f"{cell[:40]!r} is a formula or a spreadsheet's error. Write the value."
+        raise sheet.error(cells.index(cell), index, problem)
     if _is_yes_no(sheet, index, known):
         return Column(name=name, kind="yes/no")
     if _TEXT_TITLE.fullmatch(match_name(name)) and not number_list(next(iter(known))):

@@ -1,7 +1,7 @@
 """Read the cells of a column whose kind is known."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +45,7 @@ def column_values(sheet: Sheet, column: Column) -> Values:
     return _read_cells(sheet, column.name, read, column.size)
 
 
-def known_cells(cells: Sequence[str]) -> Iterator[tuple[int, str]]:
+def known_cells(cells: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((row, cell) for row, cell in enumerate(cells) if not is_unknown(cell))
 
 
@@ -59,13 +59,16 @@ def plain_numbers(cells: Sequence[str]) -> Values | None:
 
 
 def _read_cells(sheet: Sheet, title: str, read: Callable[[str], ArrayLike], size: int = 1) -> Values:
-    values = np.full((len(sheet.row_numbers), size), np.nan)
-    for row, cell in known_cells(sheet.cells(title)):
+    """Cells repeat, so each distinct one is read once."""
+    cells = sheet.cells(title)
+    distinct = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    values = np.full((len(distinct), size), np.nan)
+    for place, cell in known_cells(distinct):
         try:
-            values[row] = read(cell)
+            values[place] = read(cell)
         except _MisfitError as problem:
-            raise sheet.error(row, sheet.positions[match_name(title)], str(problem)) from None
-    return values
+            raise sheet.error(cells.index(cell), sheet.positions[match_name(title)], str(problem)) from None
+    return values[[distinct[cell] for cell in cells]]
 
 
 def _numbers(sheet: Sheet, title: str, column: Column) -> Values:
@@ -74,7 +77,7 @@ def _numbers(sheet: Sheet, title: str, column: Column) -> Values:
     if values is None or (is_yes_no and ((values < 0) | (values > 1)).any()):
         # A column may leave the unit out altogether, but not here and there.
         unit = column.unit if column.unit and any(readings(cell)[1] for cell in set(cells)) else ""
-        values = _read_cells(sheet, title, cache(partial(_yes_or_no if is_yes_no else _number, sheet, unit)))
+        values = _read_cells(sheet, title, partial(_yes_or_no if is_yes_no else _number, sheet, unit))
     if is_yes_no and "+" in cells:
         values[[cell == "-" for cell in cells]] = 0
     return values
