@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from zslkeras.data import write_shapes
+from zslkeras.data import DataSource, write_shapes
 
 
 @pytest.fixture
@@ -14,7 +14,16 @@ def benchmark_files():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """Shapes as a user's folders and table, five images a class. Tests must not change it."""
+    return write_shapes(tmp_path_factory.mktemp("drawn"), images_per_class=5)
+
+
 @pytest.fixture
-def own(tmp_path):
-    """Shapes as a user's folders and table, five images a class."""
-    return write_shapes(tmp_path / "own", images_per_class=5)
+def own(drawn, tmp_path):
+    """A copy of `drawn` to change."""
+    folder = drawn.images.parent.copy(tmp_path / "own")
+    return DataSource(
+        images=folder / "images", classes=folder / "classes.csv", unseen=str(folder / "unseen.txt")
+    )

@@ -34,13 +34,13 @@ def manifest(own, header, extra):
     return changed(own, images=own.images.parent / "photos.csv")
 
 
-def test_folders_are_labelled_and_split(own):
-    task = load_task(own)
+def test_folders_are_labelled_and_split(drawn):
+    task = load_task(drawn)
     assert [task.classes.names[label] for label in task.labels] == [path.parent.name for path in task.images]
-    assert unseen_names(task) == set((own.images.parent / "unseen.txt").read_text().split())
+    assert unseen_names(task) == set((drawn.images.parent / "unseen.txt").read_text().split())
     assert np.bincount(task.labels[task.test]).tolist() == np.where(task.seen, 1, 5).tolist()
     assert sorted([*task.train, *task.test]) == list(range(240))
-    assert task.test.tolist() == load_task(own).test.tolist() != load_task(own, seed=1).test.tolist()
+    assert task.test.tolist() == load_task(drawn).test.tolist() != load_task(drawn, seed=1).test.tolist()
 
 
 def test_the_order_of_the_table_changes_no_split(own):
@@ -61,8 +61,8 @@ def test_a_class_with_no_folder_is_unseen(own):
 
 
 @pytest.mark.parametrize("unseen", [f"{SEEN.upper()}, one solid red circle", (SEEN, UNSEEN)])
-def test_ways_to_name_unseen_classes(own, unseen):
-    assert unseen_names(load_task(changed(own, unseen=unseen))) == {SEEN, UNSEEN}
+def test_ways_to_name_unseen_classes(drawn, unseen):
+    assert unseen_names(load_task(changed(drawn, unseen=unseen))) == {SEEN, UNSEEN}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -101,9 +101,9 @@ def test_misspelt_names_get_the_nearest_match(own):
         load_task(own)
 
 
-def test_too_few_seen_classes(own):
+def test_too_few_seen_classes(drawn):
     with pytest.raises(InputError, match=r"2 classes to train on.*At least 3"):
-        load_task(changed(own, unseen=tuple(sorted(path.name for path in own.images.iterdir())[2:])))
+        load_task(changed(drawn, unseen=tuple(sorted(path.name for path in drawn.images.iterdir())[2:])))
 
 
 def test_a_fitted_model_may_be_given_test_rows_alone(own):
@@ -179,13 +179,13 @@ def test_the_guide_runs(tmp_path, monkeypatch):
     assert (names["task"].seen.sum(), names["added"].names) == (36, ("two_solid_red_circle",))
 
 
-def test_class_images(own):
-    names = [path.name.replace("_", " ") for path in own.images.iterdir()]
-    found = class_images(own.images, [*names, "no folder"])
+def test_class_images(drawn):
+    names = [path.name.replace("_", " ") for path in drawn.images.iterdir()]
+    found = class_images(drawn.images, [*names, "no folder"])
     assert found.keys() == set(names)
-    assert found[SEEN.replace("_", " ")] == sorted((own.images / SEEN).iterdir())
+    assert found[SEEN.replace("_", " ")] == sorted((drawn.images / SEEN).iterdir())
     with pytest.raises(InputError, match="1 class with no row"):
-        class_images(own.images, names[1:])
+        class_images(drawn.images, names[1:])
 
 
 def test_written_features_read_back_with_the_same_split(own, tmp_path):
@@ -201,10 +201,10 @@ def test_written_features_read_back_with_the_same_split(own, tmp_path):
     assert len(set(again.groups)) == 240
 
 
-def test_features_in_the_layout_of_res101(own, tmp_path):
+def test_features_in_the_layout_of_res101(drawn, tmp_path):
     features, labels = np.random.default_rng(0).normal(size=(7, 96)), np.arange(96, dtype=np.uint8) % 48
     scipy.io.savemat(tmp_path / "res101.mat", {"features": features, "labels": labels[:, None] + 1})
-    task = load_task(changed(own, images=None, features=tmp_path / "res101.mat"))
+    task = load_task(changed(drawn, images=None, features=tmp_path / "res101.mat"))
     np.testing.assert_allclose(task.features, features.T, rtol=1e-6)
     assert task.labels.tolist() == labels.tolist()
     assert task.seen.sum() == 36
@@ -223,10 +223,10 @@ def test_features_in_the_layout_of_res101(own, tmp_path):
         ({"features": np.eye(2), "labels": [0, 1], "split": ["train", "tset"]}, "'tset' is no split"),
     ],
 )
-def test_feature_file_faults(own, tmp_path, arrays, message):
+def test_feature_file_faults(drawn, tmp_path, arrays, message):
     np.savez(tmp_path / "f.npz", **arrays)
     with pytest.raises(InputError, match=message):
-        load_task(DataSource(features=tmp_path / "f.npz", classes=own.classes))
+        load_task(DataSource(features=tmp_path / "f.npz", classes=drawn.classes))
 
 
 @pytest.mark.parametrize(
@@ -249,13 +249,13 @@ def test_options_that_do_not_go_together(options, message):
         load_task(DataSource(**options))
 
 
-def test_loading_and_complaining_import_nothing_slow(own, tmp_path):
+def test_loading_and_complaining_import_nothing_slow(drawn, tmp_path):
     (tmp_path / "words.csv").write_text("class,description\na,A round thing\nb,A square thing\n")
     script = f"""
 import contextlib, sys
 from zslkeras.data import DataSource, load_task
-load_task(DataSource.model_validate_json({own.model_dump_json()!r}))
-for options in dict(dataset="cub", data_dir="."), dict(images={str(own.images)!r}, classes="words.csv"):
+load_task(DataSource.model_validate_json({drawn.model_dump_json()!r}))
+for options in dict(dataset="cub", data_dir="."), dict(images={str(drawn.images)!r}, classes="words.csv"):
     with contextlib.suppress(ValueError):
         load_task(DataSource(**options))
         sys.exit("no complaint")

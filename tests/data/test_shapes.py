@@ -40,8 +40,8 @@ def test_the_mask_covers_objects_as_described(shape, colour, degrees, count, obj
         assert np.median(pixels[~mask]) < 0.35
 
 
-def test_written_shapes_read_back_as_the_same_classes(own):
-    drawn, written = shapes_task(1, 1, 1), load_task(own)
-    assert written.classes.names == drawn.classes.names
-    assert (written.seen == drawn.seen).all()
-    assert (read_class_table(own.classes, drawn.classes.encoding).vectors == drawn.classes.vectors).all()
+def test_written_shapes_read_back_as_the_same_classes(drawn):
+    made, written = shapes_task(1, 1, 1), load_task(drawn)
+    assert written.classes.names == made.classes.names
+    assert (written.seen == made.seen).all()
+    assert (read_class_table(drawn.classes, made.classes.encoding).vectors == made.classes.vectors).all()

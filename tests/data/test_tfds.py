@@ -9,10 +9,10 @@ def test_tfds_looks_nothing_up_on_google_cloud():
     assert import_tfds().core.utils.gcs_utils._is_gcs_disabled
 
 
-def test_a_data_set_is_prepared_on_request_and_pooled(own, tmp_path, monkeypatch):
+def test_a_data_set_is_prepared_on_request_and_pooled(drawn, tmp_path, monkeypatch):
     tfds = import_tfds()
     monkeypatch.setenv("ZSLKERAS_CACHE", str(tmp_path / "cache"))
-    paths = sorted(own.images.glob("*/*.png"))
+    paths = sorted(drawn.images.glob("*/*.png"))
 
     class DrawnShapes(tfds.core.GeneratorBasedBuilder):
         VERSION = tfds.core.Version("1.0.0")
@@ -31,7 +31,7 @@ def test_a_data_set_is_prepared_on_request_and_pooled(own, tmp_path, monkeypatch
         def _generate_examples(self, chosen):
             return ((str(path), {"image": path, "label": path.parent.name}) for path in chosen)
 
-    options = {"classes": own.classes, "unseen": own.unseen, "data_dir": tmp_path / "tfds"}
+    options = {"classes": drawn.classes, "unseen": drawn.unseen, "data_dir": tmp_path / "tfds"}
     with pytest.raises(InputError, match="Add --download"):
         load_task(DataSource(dataset="tfds:drawn_shapes", **options))
     load_task(DataSource(dataset="tfds:drawn_shapes", download=True, **options))
@@ -48,6 +48,6 @@ def test_a_data_set_is_prepared_on_request_and_pooled(own, tmp_path, monkeypatch
     ("name", "message"),
     [("no_such_set", "not found"), ("huggingface:mnist", "no data set name"), ("iris", "no single image")],
 )
-def test_names_that_give_no_labelled_images(own, tmp_path, name, message):
+def test_names_that_give_no_labelled_images(drawn, tmp_path, name, message):
     with pytest.raises(InputError, match=message):
-        load_task(DataSource(dataset=f"tfds:{name}", classes=own.classes, data_dir=tmp_path))
+        load_task(DataSource(dataset=f"tfds:{name}", classes=drawn.classes, data_dir=tmp_path))
