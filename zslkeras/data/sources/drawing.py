@@ -12,7 +12,7 @@ _OVERSAMPLING = 2
 
 
 def _ring(corners: int, radius: float, start: float = 0.0) -> NDArray[np.complex128]:
-    return radius * np.exp(2j * np.pi * (np.arange(corners) / corners + start), dtype=np.complex128)
+    return np.asarray(radius * np.exp(2j * np.pi * (np.arange(corners) / corners + start)), np.complex128)
 
 
 _ARM = np.array([0.3 - 0.3j, 1.05 - 0.3j, 1.05 + 0.3j])
