@@ -13,6 +13,7 @@ from benchmarks.bench import Bench
 from benchmarks.common import fit_once, machine, record, run_json
 from zslkeras.support.progress import Progress
 from zslkeras.training.feature_source import plain_features
+from zslkeras.training.folds import TrainingSet, validation_folds
 
 OURS = {
     "zslkeras --method prototypes --gate stacking": {"method": "prototypes", "gate": "stacking"},
@@ -25,7 +26,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True)
     python, bench = parser.parse_args().peer_python, Bench(dataset="cub")
-    task, fold = bench.task, bench.protocol({}).folds()[0]
+    task, fold = (
+        bench.task,
+        validation_folds(TrainingSet.of(bench.task), bench.settings.validation, 0, costly=False)[0],
+    )
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(
             file := Path(scratch, "task.npz"),

@@ -13,7 +13,7 @@ from zslkeras.gating.detector import Detector
 from zslkeras.gating.gate import Gate
 from zslkeras.models.scorer import Scorer
 from zslkeras.support.errors import InputError
-from zslkeras.support.layers import fixed_weight
+from zslkeras.support.layers import fixed_weight, keep_arguments
 
 type Outputs = dict[str, tf.Tensor]
 
@@ -42,14 +42,9 @@ class Network(keras.Model):
         class_embeddings: ArrayLike,
     ) -> None:
         super().__init__(name="zslkeras")
-        self.encoder = encoder
-        self.scorer = scorer
-        self.novel_scorer = novel_scorer
-        self.scale = scale
-        self.detector = detector
-        self.gate = gate
         self.seen = np.array(seen, bool)
         self.class_embeddings = fixed_weight(self, "class_embeddings", class_embeddings)
+        keep_arguments(self, locals())
         self.built = True
 
     @property

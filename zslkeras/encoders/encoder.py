@@ -16,7 +16,7 @@ from zslkeras.config.backbones import Backbone
 from zslkeras.encoders import close_ups, decoding
 from zslkeras.encoders.blocks import Shape, TransformerBlock
 from zslkeras.encoders.readouts import Features
-from zslkeras.support.layers import FlatConfig, serializable
+from zslkeras.support.layers import FlatConfig, keep_arguments, serializable
 
 
 @serializable
@@ -44,7 +44,7 @@ class ImageEncoder(FlatConfig, keras.Model):
     def __init__(
         self,
         backbone: str,
-        blocks: Sequence[keras.Layer],
+        blocks: list[keras.Layer],
         readout: keras.Layer,
         depth: int,
         size: int,
@@ -57,17 +57,8 @@ class ImageEncoder(FlatConfig, keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.backbone = backbone
-        self.blocks = list(blocks)
-        self.readout = readout
-        self.depth = depth
-        self.size = size
-        self.interpolation = interpolation
-        self.mean = tuple(mean)
-        self.deviation = tuple(deviation)
-        self.crop = crop
+        keep_arguments(self, locals())
         self.branches = dict(branches or {})
-        self.close_up = close_up
         self._shapes: list[Shape] = [(None, size, size, 3)]
         for layer in (*self.blocks, readout):
             if not layer.built:
@@ -164,7 +155,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         }
 
 
-def plain_encoder(backbone: Backbone, blocks: Sequence[keras.Layer], readout: keras.Layer) -> ImageEncoder:
+def plain_encoder(backbone: Backbone, blocks: list[keras.Layer], readout: keras.Layer) -> ImageEncoder:
     """An encoder that gives the backbone's own output for whole pictures."""
     preprocessing = (backbone.size, backbone.interpolation, backbone.mean, backbone.deviation)
     return ImageEncoder(backbone.name, blocks, readout, 0, *preprocessing)

@@ -12,7 +12,7 @@ from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models.head import pooled_features, unit
 from zslkeras.models.id3m import ID3M
 from zslkeras.models.statistics import Whitening
-from zslkeras.support.layers import fixed_weight, replaced
+from zslkeras.support.layers import fixed_weight, keep_arguments, replaced
 
 
 class Detector(keras.Layer):
@@ -34,12 +34,10 @@ class Detector(keras.Layer):
         threshold: float = 0.0,
     ) -> None:
         super().__init__()
-        self.whitening = whitening
-        self.id3m = id3m
         self.landmarks = fixed_weight(self, "landmarks", landmarks)
         self.centre = fixed_weight(self, "centre", centre)
         self.spread = fixed_weight(self, "spread", spread)
-        self.threshold = threshold
+        keep_arguments(self, locals())
         self.built = True
 
     @property

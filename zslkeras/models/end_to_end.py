@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.models.head import Head, Terms, descend
+from zslkeras.support.layers import keep_arguments
 
 
 class EndToEnd(Head):
@@ -28,13 +29,9 @@ class EndToEnd(Head):
         **kwargs: Any,
     ) -> None:
         super().__init__([tracker.name for tracker in head.trackers], **kwargs)
+        keep_arguments(self, locals())
         for layer in (*encoder.blocks[:start], *encoder.unused_layers()):
             layer.trainable = False
-        self.encoder = encoder
-        self.head = head
-        self.start = start
-        self.zoom = zoom
-        self.mirror = mirror
         self.seeds = keras.random.SeedGenerator()
         self.build()
 

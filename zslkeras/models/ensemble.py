@@ -8,7 +8,7 @@ import tensorflow as tf
 from zslkeras.models.head import Inputs
 from zslkeras.models.scorer import Chosen, Scorer
 from zslkeras.models.setnet import SetNet
-from zslkeras.support.layers import serializable
+from zslkeras.support.layers import keep_arguments, serializable
 
 
 @serializable
@@ -17,9 +17,7 @@ class Ensemble(Scorer):
 
     def __init__(self, trained: Scorer, closed_form: Scorer, weight: float = 0.3, **kwargs: Any) -> None:
         super().__init__(np.zeros((0, 0)), **kwargs)
-        self.trained = trained
-        self.closed_form = closed_form
-        self.weight = weight
+        keep_arguments(self, locals())
         self.reads = tuple(sorted({*trained.reads, *closed_form.reads}))
         self.cosine = trained.cosine and closed_form.cosine
         self.learns_from_class_vectors = trained.learns_from_class_vectors

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras import layers
 
 from zslkeras.models.head import Head, Inputs, Terms, descend, pooled_features
-from zslkeras.support.layers import fixed_weight, serializable
+from zslkeras.support.layers import fixed_weight, keep_arguments, serializable
 
 _MASKED = -1e4
 
@@ -44,13 +44,11 @@ class ID3M(Head):
         **kwargs: Any,
     ) -> None:
         super().__init__(("loss", "cross_entropy", "divergence"), **kwargs)
+        keep_arguments(self, locals())
         self.class_folds = tuple(int(fold) for fold in class_folds)
         if len(set(self.class_folds)) < 2:
             raise ValueError(f"`class_folds` must name two folds or more. Received: {set(self.class_folds)}.")
-        self.feature_width = feature_width
-        self.dropout = dropout
         self.members = tuple(sorted(set(self.class_folds)) if members is None else members)
-        self.own_features = own_features
         self.reads = tuple(f"fold{i}_pooled" for i in self.members) if own_features else ("pooled",)
 
         self._knows = np.float32(np.not_equal.outer(self.members, self.class_folds))

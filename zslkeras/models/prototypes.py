@@ -10,7 +10,7 @@ from zslkeras.models.hubs import HubCorrected, with_last
 from zslkeras.models.relevance import relevance
 from zslkeras.models.scorer import Chosen, ClassNormaliser
 from zslkeras.models.statistics import ClassStatistics, Whitening
-from zslkeras.support.layers import clone, fixed_weight, serializable
+from zslkeras.support.layers import clone, fixed_weight, keep_arguments, serializable
 
 
 @serializable
@@ -39,11 +39,7 @@ class Prototypes(HubCorrected):
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, hub, **kwargs)
-        self.feature_width = feature_width
-        self.kernel_width = kernel_width
-        self.ridge = ridge
-        self.prior = prior
-        self.power = power
+        keep_arguments(self, locals())
         classes, values = np.shape(class_vectors)
         self.normaliser = ClassNormaliser(values, power, name="normaliser")
         self.whitening = Whitening(feature_width, classes, name="whitening")

@@ -11,7 +11,7 @@ from keras import layers
 from zslkeras.models.head import Inputs, Terms, descend, pooled_features, unit
 from zslkeras.models.hubs import HubCorrected, with_last
 from zslkeras.models.scorer import Chosen, ClassNormaliser
-from zslkeras.support.layers import clone, fixed_weight, serializable
+from zslkeras.support.layers import clone, fixed_weight, keep_arguments, serializable
 
 
 def diversity(attention: tf.Tensor) -> tf.Tensor:
@@ -58,15 +58,7 @@ class SetNet(HubCorrected):
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, hub, ("loss", "cross_entropy", "diversity", "accuracy"), **kwargs)
-        self.feature_width = feature_width
-        self.maps = maps
-        self.diversity_weight = diversity_weight
-        self.hidden = hidden
-        self.dropout = dropout
-        self.scale = scale
-        self.cosine = cosine
-        self.evenness = evenness
-        self.power = power
+        keep_arguments(self, locals())
         self.reads = ("pooled", "map") if maps else ("pooled",)
         self._has_pooled_branch = cosine or not maps
 

@@ -13,7 +13,7 @@ import numpy as np
 from zslkeras.data.task import ClassTable
 from zslkeras.network import Network
 from zslkeras.storage import format_1, parts
-from zslkeras.storage.manifest import FOREIGN, FORMAT_VERSION, REGISTERED_NAME, Classes, Manifest, Provenance
+from zslkeras.storage.manifest import FOREIGN, REGISTERED_NAME, Classes, Manifest, Provenance
 from zslkeras.storage.model_file import ModelFile
 from zslkeras.support.errors import InputError
 from zslkeras.support.files import written_whole
@@ -41,9 +41,7 @@ class _Archive(keras.Model):
         self.built = True
 
     def get_config(self) -> dict[str, Any]:
-        # The manifest is text, so that Keras never takes users' words for objects of its own.
-        manifest = json.dumps(self.manifest.model_dump())
-        return {"format_version": FORMAT_VERSION, "manifest": manifest, FOREIGN: to_config(self.layers)}
+        return self.manifest.to_config(to_config(self.layers))
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

@@ -18,24 +18,8 @@ from typing import Any
 
 import h5py
 
-from zslkeras.storage.manifest import FOREIGN, FORMAT_VERSION, Classes, Manifest, Part
+from zslkeras.storage.manifest import FOREIGN, Classes, Manifest, Part
 
-_KINDS = {
-    "ReadyFeatures": "ready_features",
-    "ImageEncoder": "image_encoder",
-    "PatchEmbedding": "patch_embedding",
-    "TransformerBlock": "transformer_block",
-    "ResNetStem": "resnet_stem",
-    "ResidualBlock": "residual_block",
-    "ConvBlock": "conv_block",
-    "HubBackbone": "hub_backbone",
-    "TokenReadout": "token_readout",
-    "MapReadout": "map_readout",
-    **{
-        name: name.lower()
-        for name in ("Ensemble", "SetNet", "Prototypes", "TDCSS", "Detector", "Whitening", "ID3M")
-    },
-}
 # What files from before these arguments were added meant.
 _ABSENT: dict[str, dict[str, Any]] = {
     "setnet": {"power": 1.0},
@@ -97,11 +81,12 @@ class Migration:
     def _part(self, stored: dict[str, Any], old: str, new: str) -> Part:
         """`old` is the group that holds its weights, and `new` their prefix in today's format."""
         package, _, name = (stored["registered_name"] or "").partition(">")
-        if package != "zslkeras" or name not in _KINDS:
+        if package != "zslkeras":
             part = Part(kind=FOREIGN, settings={"index": len(self.foreign)})
             self.foreign.append(stored)
         else:
-            part = Part(kind=_KINDS[name], settings=_ABSENT.get(_KINDS[name], {}))
+            kind = _snake_case(name).replace("_net", "net")
+            part = Part(kind=kind, settings=_ABSENT.get(kind, {}))
             for key, value in stored["config"].items():
                 if key not in ("name", "trainable", "dtype"):
                     self._argument(part, key, value, old, new)
@@ -155,11 +140,15 @@ class Migration:
             del source[old]
 
 
+def _snake_case(name: str) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
 def _listed(classes: Iterable[str]) -> Iterator[str]:
     """The groups of a list's items: each one's class in snake case, numbered from its second use."""
     uses: Counter[str] = Counter()
     for name in classes:
-        yield re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower() + (f"_{uses[name]}" if uses[name] else "")
+        yield _snake_case(name) + (f"_{uses[name]}" if uses[name] else "")
         uses[name] += 1
 
 
@@ -183,8 +172,7 @@ def migrated(file: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(file) as old:
         stored = json.loads(old.read("config.json"))
         migration, path = Migration(stored["config"]), Path(scratch, "model.keras")
-        manifest = json.dumps(migration.manifest.model_dump())
-        config = {"format_version": FORMAT_VERSION, "manifest": manifest, FOREIGN: migration.foreign}
+        config = migration.manifest.to_config(migration.foreign)
         weights = io.BytesIO()
         with (
             h5py.File(io.BytesIO(old.read("model.weights.h5")), "r+") as source,

@@ -1,5 +1,6 @@
 """What a stored model says of itself. Reading this needs no TensorFlow."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -58,3 +59,7 @@ class Manifest(_Record):
     classes: Classes
     network: Part
     provenance: Provenance
+
+    def to_config(self, foreign: list[dict[str, Any]]) -> dict[str, Any]:
+        """The manifest goes as text, so that Keras never takes users' words for objects of its own."""
+        return {"format_version": FORMAT_VERSION, "manifest": json.dumps(self.model_dump()), FOREIGN: foreign}

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from zslkeras.storage import format_1
 from zslkeras.storage.manifest import FORMAT_VERSION, REGISTERED_NAME, Manifest
@@ -34,16 +34,8 @@ class ModelFile:
                 if damaged := archive.testzip():
                     raise zipfile.BadZipFile(f"bad checksum in {damaged}")
                 stored = json.loads(archive.read("config.json"))
-            return cls._of(file, stored)
-        except InputError:
-            raise
         except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
-            raise InputError(
-                f"{file} is damaged, cut short or not a model ({error}). Copy it again."
-            ) from error
-
-    @classmethod
-    def _of(cls, file: Path, stored: dict[str, Any]) -> Self:
+            raise InputError(f"{file} is damaged or not a model ({error}). Copy it again.") from error
         if stored.get("registered_name") != REGISTERED_NAME:
             raise InputError(f"{file} is a Keras model, but not one that `zslkeras fit` wrote.")
         config = stored["config"]

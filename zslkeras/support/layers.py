@@ -1,6 +1,7 @@
 """What the package's Keras classes and pipelines share."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -14,6 +15,13 @@ def arguments_of(part: object) -> dict[str, Any]:
     """Its constructor's arguments, read from the attributes of the same names."""
     _, *parameters = inspect.signature(type(part).__init__).parameters.values()
     return {each.name: getattr(part, each.name) for each in parameters if each.kind is not each.VAR_KEYWORD}
+
+
+def keep_arguments(layer: keras.Layer, arguments: Mapping[str, Any]) -> None:
+    """Given a constructor's `locals()`, make an attribute of each argument that has none yet."""
+    for name, value in arguments.items():
+        if name not in ("self", "kwargs", "__class__", *vars(layer)):
+            setattr(layer, name, value)
 
 
 class FlatConfig:

@@ -14,19 +14,8 @@ import tensorflow as tf
 from zslkeras.models.head import Head
 from zslkeras.support.errors import DivergedError
 from zslkeras.support.files import written_whole
-from zslkeras.support.progress import Advance
 
 Logs = dict[str, Any]
-
-
-class ShowSteps(keras.callbacks.Callback):
-    def __init__(self, *advances: Advance) -> None:
-        super().__init__()
-        self._advances = advances
-
-    def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
-        for advance in self._advances:
-            advance(1)
 
 
 class StopOnDivergence(keras.callbacks.Callback):
@@ -48,11 +37,8 @@ class EpochLog(keras.callbacks.Callback):
 
     def __init__(self, folder: Path, validate: Callable[[Head], dict[str, float]] | None) -> None:
         super().__init__()
-        self._folder = folder
+        self._writer = tf.summary.create_file_writer(str(folder))
         self._validate = validate
-
-    def on_train_begin(self, logs: Logs | None = None) -> None:
-        self._writer = tf.summary.create_file_writer(str(self._folder))
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         figures = self._validate(self.model) if self._validate else {}

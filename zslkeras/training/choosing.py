@@ -14,7 +14,6 @@ from zslkeras.evaluation.evidence import Evidence
 from zslkeras.gating.calibration import calibrate, choose_gate
 from zslkeras.gating.gate import Gate
 from zslkeras.models.scorer import Chosen
-from zslkeras.support.layers import replaced
 from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import TrainingSet, renumbered
 
@@ -37,12 +36,9 @@ class _Trials:
 
     def __init__(self, folds: Sequence[FittedFold], data: TrainingSet, fnr: float) -> None:
         self._folds, self._data = folds, data
-        self._observed = []
-        for fitted in folds:
-            network = replaced(fitted.network, detector=fitted.detector(fnr))
-            self._observed.append(
-                fitted.features.take(fitted.fold.scored).only(network.reads).gathered(network.observe)
-            )
+        self._observed = [
+            f.features.take(f.fold.scored).only(f.network.reads).gathered(f.at(fnr).observe) for f in folds
+        ]
         self._known: dict[tuple[Any, ...], Evidence] = {}
 
     def evidence(self, chosen: Chosen) -> Evidence:

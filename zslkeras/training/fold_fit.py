@@ -36,20 +36,11 @@ class FittedFold:
     held_disagreement: np.ndarray
     """The standardised d of the held-out seen images."""
 
-    def detector(self, fnr: float) -> Detector:
-        """With the threshold below which that share of the held-out seen images fall."""
+    def at(self, fnr: float) -> Network:
+        """The network, with the threshold below which that share of the held-out seen images fall."""
         held = self.held_disagreement
         threshold = float(np.quantile(held, fnr, method="weibull")) if len(held) else 0.0
-        return replaced(self.network.detector, threshold=threshold)
-
-
-@dataclass(frozen=True)
-class _Tuned:
-    """What was trained together with a backbone."""
-
-    setnet: SetNet | None = None
-    twin: SetNet | None = None
-    id3m: ID3M | None = None
+        return replaced(self.network, detector=replaced(self.network.detector, threshold=threshold))
 
 
 def fit_fold(
@@ -71,13 +62,13 @@ def fit_fold(
     keras.utils.set_random_seed(trainer.seed)
     labels = renumbered(data.labels, fold.seen)
     whole = Stage(source.rows, labels, data.vectors[fold.seen], data.vectors[fold.unseen], settings, trainer)
-    encoder, tuned, strategy = source.encoder, _Tuned(), distribution_strategy()
+    encoder, twin, id3m, strategy = source.encoder, None, None, distribution_strategy()
     if source.start is not None:
         with strategy.scope():
             curve = with_curves(source.rows, data, fold, trainer)
-            encoder, tuned = _tune(source, replace(whole, trainer=curve), fold, steps_left)
+            encoder, setnet, twin, id3m = _tune(source, replace(whole, trainer=curve), fold, steps_left)
         encoder = encoder.copy()
-        whole = replace(whole, features=finish(encoder, source.start, source.rows), tuned_setnet=tuned.setnet)
+        whole = replace(whole, features=finish(encoder, source.start, source.rows), tuned_setnet=setnet)
 
     whole = replace(whole, trainer=with_curves(whole.features, data, fold, trainer))
     kept, held, is_final = whole.take(fold.kept), whole.features.take(fold.held), not len(fold.scored)
@@ -88,19 +79,23 @@ def fit_fold(
             probe = fit_scorer(
                 replace(kept, trainer=trainer.within("probe", f"{trainer.title}, measuring scale"))
             )
-        id3m = tuned.id3m or _fit_id3m(kept)
-    detector = _detector(kept, id3m and clone(id3m))
-    disagreement = np.zeros(0)
+        id3m = id3m or _fit_id3m(kept)
+    whitening = Whitening(kept.feature_width, len(kept.seen_vectors))
+    whitening.adapt(kept.statistics, settings.prototypes.shrinkage)
+    detector, disagreement = Detector(whitening, id3m and clone(id3m), kept.statistics.means), np.zeros(0)
     if len(held):
         detector, disagreement = detector.standardised_on(held)
     scale = 1.0 if scorer.cosine else _score_scale(probe, held if len(held) else kept.features)
-    scorer, twin, seen = clone(scorer), tuned.twin and clone(tuned.twin), fold.seen[fold.active]
+    scorer, twin, seen = clone(scorer), twin and clone(twin), fold.seen[fold.active]
     embeddings = scorer.embed_table(data.vectors[fold.active], seen)
     network = Network(encoder, scorer, twin, scale, detector, Gate(), seen, embeddings)
     return FittedFold(fold, network, whole.features, disagreement)
 
 
-def _tune(source: FeatureSource, whole: Stage, fold: Fold, steps_left: float) -> tuple[ImageEncoder, _Tuned]:
+def _tune(
+    source: FeatureSource, whole: Stage, fold: Fold, steps_left: float
+) -> tuple[ImageEncoder, SetNet, SetNet | None, ID3M | None]:
+    """The backbone, and what was trained together with it: a SetNet, and any twin and fold models."""
     assert isinstance(source.encoder, ImageEncoder) and source.start is not None
     stage, settings = whole.take(fold.kept), whole.settings
     tuning = FineTuning(
@@ -113,7 +108,7 @@ def _tune(source: FeatureSource, whole: Stage, fold: Fold, steps_left: float) ->
     if has_fold_backbones(settings) and len(fold.held):
         fold_encoders, id3m = tuning.with_fold_models(_class_folds(stage))
         branches |= fold_encoders
-    return replaced(encoder, branches=branches), _Tuned(setnet, twin, id3m)
+    return replaced(encoder, branches=branches), setnet, twin, id3m
 
 
 def _class_folds(stage: Stage) -> np.ndarray:
@@ -131,12 +126,6 @@ def _fit_id3m(stage: Stage) -> ID3M | None:
     model.adapt(replace(stage, features=stage.features.only(model.reads)).sample())
     stage.train(model, stage.settings.id3m, "id3m")
     return model
-
-
-def _detector(stage: Stage, id3m: ID3M | None) -> Detector:
-    whitening = Whitening(stage.feature_width, len(stage.seen_vectors))
-    whitening.adapt(stage.statistics, stage.settings.prototypes.shrinkage)
-    return Detector(whitening, id3m, stage.statistics.means)
 
 
 def _score_scale(scorer: Scorer, features: FeatureRows) -> float:

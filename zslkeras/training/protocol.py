@@ -25,12 +25,9 @@ class Protocol:
     settings: Settings
     trainer: Trainer
 
-    def folds(self) -> list[Fold]:
-        costly = self.source.start is not None
-        return validation_folds(self.data, self.settings.validation, self.settings.seed, costly)
-
     def fit_validation_folds(self) -> list[FittedFold]:
-        folds = self.folds()
+        costly = self.source.start is not None
+        folds = validation_folds(self.data, self.settings.validation, self.settings.seed, costly)
         return [
             self._fit(fold, f"validation-{i + 1}", f"Validation {i + 1}/{len(folds)}", i + 1, folds[i + 1 :])
             for i, fold in enumerate(folds)
@@ -40,21 +37,13 @@ class Protocol:
         return choose(folds, self.data, self.settings)
 
     def refit(self, choice: Choice) -> Network:
-        fitted = self._fit(self._final_fold(), "final", "Final fit", 0, None)
-        scorer, detector = (
-            fitted.network.scorer.with_choices(choice.chosen),
-            fitted.detector(self.settings.id3m.fnr),
-        )
+        network = self._fit(self._final_fold(), "final", "Final fit", 0, None).at(self.settings.id3m.fnr)
+        scorer = network.scorer.with_choices(choice.chosen)
         embeddings = scorer.embed_table(self.data.vectors, self.data.seen)
-        network = replaced(
-            fitted.network, scorer=scorer, detector=detector, gate=choice.gate, class_embeddings=embeddings
-        )
-        if not all(
-            np.isfinite(weight).all()
-            for weight in (embeddings, *scorer.get_weights(), *detector.get_weights())
-        ):
+        weights = (embeddings, *scorer.get_weights(), *network.detector.get_weights())
+        if not all(np.isfinite(weight).all() for weight in weights):
             raise DivergedError("The fit gave weights that are not finite, so no model was saved.")
-        return network
+        return replaced(network, scorer=scorer, gate=choice.gate, class_embeddings=embeddings)
 
     def _final_fold(self) -> Fold:
         return final_fold(self.data, self.settings.validation, self.settings.seed)

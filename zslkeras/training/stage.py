@@ -1,6 +1,6 @@
 """All that a method may learn from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from zslkeras.models.head import Head
 from zslkeras.models.setnet import SetNet
 from zslkeras.models.statistics import ClassStatistics
 from zslkeras.support.sampling import evenly_spaced
-from zslkeras.training.trainer import Trainer
+from zslkeras.training.trainer import Trainer, build_optimizer, steps_per_epoch
 
 _SAMPLE_ROWS = 512
 _STATISTICS_BATCH = 4096
@@ -30,7 +30,7 @@ class Stage:
     """In a validation fold these are the held-out classes' alone. There may be none."""
     settings: Settings
     trainer: Trainer
-    tuned_setnet: SetNet | None = field(default=None)
+    tuned_setnet: SetNet | None = None
     """The SetNet that was trained together with the backbone, if one was."""
 
     @property
@@ -52,4 +52,6 @@ class Stage:
 
     def train(self, model: Head, schedule: Schedule, name: str) -> None:
         """Compile `model` with the optimizer that `schedule` describes, and fit it on these rows."""
-        self.trainer.train(model, self.features.only(model.reads), self.labels, schedule, name)
+        model.compile(build_optimizer(schedule, len(self.labels)))
+        views, steps = [self.features.only(model.reads)], steps_per_epoch(len(self.labels), schedule)
+        self.trainer.fit(model, views, self.labels, schedule.batch_size, steps, schedule.epochs, name)

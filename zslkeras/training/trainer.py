@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from keras.callbacks import LambdaCallback
 
 from zslkeras.config.settings import Schedule
 from zslkeras.extraction.feature_rows import FeatureRows
@@ -17,7 +18,7 @@ from zslkeras.models.head import Head
 from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.support.layers import prefetched
 from zslkeras.support.progress import Forecast, Progress
-from zslkeras.training.callbacks import Checkpoint, EpochLog, ShowSteps, StopOnDivergence
+from zslkeras.training.callbacks import Checkpoint, EpochLog, StopOnDivergence
 
 _WARM_UP_SHARE = 0.15
 
@@ -100,20 +101,6 @@ class Trainer:
         logs, checkpoints = (parent and parent / folder for parent in (self.logs, self.checkpoints))
         return replace(self, title=title, logs=logs, checkpoints=checkpoints)
 
-    def train(
-        self, model: Head, features: FeatureRows, labels: np.ndarray, schedule: Schedule, name: str
-    ) -> None:
-        model.compile(build_optimizer(schedule, len(labels)))
-        self.fit(
-            model,
-            [features],
-            labels,
-            schedule.batch_size,
-            steps_per_epoch(len(labels), schedule),
-            schedule.epochs,
-            name,
-        )
-
     def fit(
         self,
         model: Head,
@@ -129,30 +116,28 @@ class Trainer:
 
         `whole_run_steps` is how many such steps are left in the run, for the estimate of its time.
         """
-        callbacks: list[keras.callbacks.Callback] = [StopOnDivergence(name)]
-        if self.logs:
-            callbacks.append(EpochLog(self.logs / name, self.validate))
-        done = 0
-        if self.checkpoints:
-            checkpoint = Checkpoint(self.checkpoints / f"{name}.npz")
-            callbacks.append(checkpoint)
-            if done := checkpoint.restore(model):
-                self.progress.note(f"{self.title}, {name}: resuming after epoch {done} of {epochs}.")
+        checkpoint = self.checkpoints and Checkpoint(self.checkpoints / f"{name}.npz")
+        job, done = f"{self.title}, {name}", checkpoint.restore(model) if checkpoint else 0
+        if done:
+            self.progress.note(f"{job}: resuming after epoch {done} of {epochs}.")
         if done >= epochs:
             return
-        job, left = f"{self.title}, {name}", (epochs - done) * steps
+        left, log = (epochs - done) * steps, self.logs and EpochLog(self.logs / name, self.validate)
         forecast = Forecast(
             self.progress, "The rest of training" if whole_run_steps else job, whole_run_steps or left
         )
         replicas = model.distribute_strategy.num_replicas_in_sync
         size = replicas * math.ceil(min(batch_size, len(labels)) / replicas)
         with self.progress.steps(job, left) as advance:
+            shows = [
+                LambdaCallback(on_train_batch_begin=lambda *_, f=f: f(1)) for f in (advance, forecast.advance)
+            ]
             model.fit(
                 batches(views, labels, size, self.seed, skip=done * steps),
                 epochs=epochs,
                 initial_epoch=done,
                 steps_per_epoch=steps,
-                callbacks=[*callbacks, ShowSteps(advance, forecast.advance)],
+                callbacks=list(filter(None, [StopOnDivergence(name), log, checkpoint, *shows])),
                 shuffle=False,
                 verbose=0,
             )

@@ -15,7 +15,7 @@ from zslkeras.models.tdcss.losses import cross_entropy, masked_mean, negative_en
 from zslkeras.models.tdcss.networks import Critic, Judge, Perceptron
 from zslkeras.models.tdcss.reduction import Discriminants, principal_axes
 from zslkeras.models.tdcss.roles import draw_roles
-from zslkeras.support.layers import fixed_weight, serializable
+from zslkeras.support.layers import fixed_weight, keep_arguments, serializable
 
 Objectives = dict[str, dict[str, float]]
 """For each player, the weight of each loss in the sum that it descends."""
@@ -89,6 +89,7 @@ class TDCSS(Scorer):
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, **kwargs)
+        keep_arguments(self, locals())
         seen, values = np.shape(class_vectors)
         unseen_vectors = np.zeros((0, values)) if unseen_vectors is None else unseen_vectors
         if np.shape(unseen_vectors)[1:] != (values,):
@@ -97,34 +98,7 @@ class TDCSS(Scorer):
             )
         if targets != "all" and not (isinstance(targets, int) and targets > 0):
             raise ValueError(f'`targets` must be "all" or a positive integer. Received: {targets!r}.')
-        self.feature_width = feature_width
         self.unseen_vectors = fixed_weight(self, "unseen_vectors", unseen_vectors)
-        self.disentangle = disentangle
-        self.centre_samples = centre_samples
-        self.edge_samples = edge_samples
-        self.targets = targets
-        self.components = components
-        self.extractor_widths = extractor_widths
-        self.factor_widths = factor_widths
-        self.classifier_hidden = classifier_hidden
-        self.reconstructor_hidden = reconstructor_hidden
-        self.converter_hidden = converter_hidden
-        self.judge_hidden = judge_hidden
-        self.dropout = dropout
-        self.cosine = cosine
-        self.scale = scale
-        self.evenness = evenness
-        self.own_adversary = own_adversary
-        self.independent_width = independent_width
-        self.confusion_weight = confusion_weight
-        self.reconstruction_weight = reconstruction_weight
-        self.information_weight = information_weight
-        self.centre_weight = centre_weight
-        self.edge_weight = edge_weight
-        self.edge_reach = edge_reach
-        self.softness = softness
-        self.stage_two_rate = stage_two_rate
-        self.rounds = rounds
 
         self.normaliser = ClassNormaliser(values, name="normaliser")
         if cosine:
