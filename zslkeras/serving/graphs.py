@@ -1,10 +1,8 @@
 """The graphs that signatures share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from zslkeras.encoders.encoder import ImageEncoder
@@ -16,6 +14,8 @@ FILES = tf.TensorSpec([None], "string", "image_bytes")
 PIXELS = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")
 
 _CHUNK = 16
+# The graph optimiser does not fuse a node that has this attribute into the next one. It costs no op.
+_UNFUSED = "_grappler_do_not_remove"
 
 
 def traced(function: Callable[..., Any], *specs: Any) -> Graph:
@@ -35,9 +35,9 @@ def image_graphs(encoder: ImageEncoder, kinds: Sequence[str]) -> tuple[Graph, Gr
         features = encoder(squares)
         return {kind: features[kind] for kind in kinds}
 
-    with _portable_grouped_convolutions(encoder):
-        backbone = traced(run, tf.TensorSpec([None, encoder.pixel_side, encoder.pixel_side, 3], "uint8"))
-    in_chunks = traced(lambda squares: _in_chunks(backbone, squares), *backbone.structured_input_signature[0])
+    squares = tf.TensorSpec([None, encoder.pixel_side, encoder.pixel_side, 3], "uint8")
+    backbone = _servable(traced(run, squares))
+    in_chunks = traced(lambda squares: _in_chunks(backbone, squares), squares)
 
     def from_files(files: tf.Tensor) -> Features:
         return in_chunks(
@@ -68,26 +68,43 @@ def _in_chunks(backbone: Graph, squares: tf.Tensor) -> Features:
     return {kind: part.concat() for kind, part in parts.items()}
 
 
-@contextmanager
-def _portable_grouped_convolutions(encoder: ImageEncoder) -> Iterator[None]:
-    """Keras wraps them in a function that needs XLA, which TF Serving lacks by default, so that is inlined.
+def _servable(backbone: Graph) -> Graph:
+    """A copy of the graph, on the same variables, that any server can run for many callers at once."""
+    definition = backbone.graph.as_graph_def()
+    _unfuse_residual_sums(definition)
+    _drop_xla(definition)
 
-    Without oneDNN the runtime would then fuse each with its bias, into a kernel that refuses groups. An op
-    between the two prevents that.
-    """
+    def run(squares: tf.Tensor) -> Features:
+        for variable in backbone.variables:
+            tf.compat.v1.get_default_graph().watch_variable(variable)
+        values = map(tf.convert_to_tensor, [squares, *backbone.captured_inputs])
+        inputs = {source.name: value for source, value in zip(backbone.inputs, values, strict=True)}
+        outputs = tf.import_graph_def(definition, inputs, [output.name for output in backbone.outputs])
+        return tf.nest.pack_sequence_as(backbone.structured_outputs, outputs)
 
-    def unfusable(convolve: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
-        return lambda *arguments: finite(convolve(*arguments), "The backbone's values")
+    return traced(run, *backbone.structured_input_signature[0])
 
-    layers = encoder._flatten_layers()
-    grouped = [layer for layer in layers if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1]
-    before = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(True)
-    for layer in grouped:
-        layer.convolution_op = unfusable(layer.convolution_op)
-    try:
-        yield
-    finally:
-        tf.config.run_functions_eagerly(before)
-        for layer in grouped:
-            del layer.convolution_op
+
+def _unfuse_residual_sums(graph: tf.compat.v1.GraphDef) -> None:
+    """oneDNN's kernel for convolution + bias + sum keeps its buffers' addresses in fields that all calls share,
+    so concurrent requests crash it or get wrong answers. Only a ReLU may be fused after a bias."""
+    convolutions = {node.name for node in graph.node if "Conv" in node.op}
+    not_for_relu = {source for node in graph.node if node.op != "Relu" for source in node.input}
+    for node in graph.node:
+        if node.name in not_for_relu and convolutions.intersection(node.input):
+            node.attr[_UNFUSED].b = True
+
+
+def _drop_xla(graph: tf.compat.v1.GraphDef) -> None:
+    """Keras wraps a grouped convolution in a function that needs XLA, which TF Serving lacks by default."""
+    functions = {function.signature.name: function for function in graph.library.function}
+    for call in graph.node:
+        if "_XlaMustCompile" in call.attr:
+            del call.attr["_XlaMustCompile"]
+            function = functions[call.attr["f"].func.name]
+            function.attr.clear()
+            # The old name would still find the old function.
+            function.signature.name = call.attr["f"].func.name = f"{call.attr['f'].func.name}_plain"
+            # Without oneDNN, the kernel for convolution + bias refuses groups.
+            for node in function.node_def:
+                node.attr[_UNFUSED].b = True
