@@ -1,16 +1,20 @@
 import shutil
 import subprocess
 import sys
+import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
 import numpy as np
 import pytest
 
+from tests.encoders.test_backbones import PIXELS, ported, random_network, relative_error
 from tests.encoders.test_decoding import encoded, picture
 from zslkeras.config.backbones import BACKBONES
+from zslkeras.data.pictures import as_images
 from zslkeras.encoders.building import build_encoder
-from zslkeras.extraction import extract
+from zslkeras.extraction import extract, runtimes
 from zslkeras.extraction.cache import FeatureStore, cache_entries, clear_cache
 from zslkeras.support.errors import InputError, ZslError
 from zslkeras.support.progress import Progress
@@ -85,6 +89,92 @@ def test_anything_that_changes_a_feature_misses_the_cache(files, reads):
     pooled(tiny(), files[:1], "bfloat16")
     pooled(tiny(), files[:1])
     assert len(reads) == 5
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_another_version_of_the_runtime_misses_the_cache(files, reads, monkeypatch, precision):
+    encoder = tiny()
+    pooled(encoder, files[:1], precision)
+    if precision == "int8":
+        monkeypatch.setattr(runtimes, "version", lambda package: "99")
+    else:
+        monkeypatch.setattr(runtimes.tf, "__version__", "99")
+    pooled(encoder, files[:1], precision)
+    assert len(reads) == 2
+
+
+def test_the_weights_are_hashed_once(files, monkeypatch):
+    encoder, calls = tiny(), []
+    identity = type(encoder).identity
+    monkeypatch.setattr(type(encoder), "identity", lambda *arguments: calls.append(1) or identity(*arguments))
+    pooled(encoder, files, "int8")
+    assert len(calls) == 1
+
+
+def test_int8_tells_apart_outputs_of_one_shape():
+    encoder = tiny().with_branches([tiny(seed=1).copy(name="twin")])
+    pixels = np.stack([encoder.resize(image) for image in PIXELS])
+    features, expected = runtimes.build_runtime(encoder, "int8").run(pixels), encoder(pixels)
+    assert relative_error(expected["twin_pooled"], expected["pooled"]) > 0.3
+    for name, values in expected.items():
+        assert relative_error(features[name], values) < 0.05, name
+
+
+@pytest.fixture
+def overlaps(monkeypatch):
+    """For each call to a runtime, how many others were under way."""
+    counts, running, stream = [], [], extract.stream
+
+    def watched_stream(images, decode, runtime, problems):
+        def run(pixels):
+            counts.append(len(running))
+            running.append(None)
+            time.sleep(0.02)
+            features = runtime.run(pixels)
+            running.pop()
+            return features
+
+        return stream(images, decode, replace(runtime, run=run, batch_size=4), problems)
+
+    monkeypatch.setattr(extract, "stream", watched_stream)
+    return counts
+
+
+def noise(count):
+    return list(np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype="uint8"))
+
+
+def test_float_extraction_runs_one_call_at_a_time_and_repeats_exactly(overlaps):
+    encoder, images = ported(random_network("basic_block"), depth=2), as_images(noise(18))
+    first = pooled(encoder, images)
+    for _ in range(3):
+        clear_cache()
+        np.testing.assert_array_equal(pooled(encoder, images), first)
+    assert overlaps == [0] * 20
+
+
+def test_glances_run_one_at_a_time_and_are_cached(overlaps):
+    encoder, images = ported(random_network("dinov2")), as_images(noise(10))
+    first = extract.subject_boxes(encoder, images)
+    np.testing.assert_array_equal(extract.subject_boxes(encoder, images[::-1]), first[::-1])
+    assert overlaps == [0] * 3
+    assert [entry.description for entry in cache_entries()] == ["random at 56 pixels, float32"]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -70_000])
+def test_a_feature_that_float16_cannot_hold_is_refused_and_not_cached(files, monkeypatch, value):
+    encoder = tiny()
+    pooled(encoder, files[:1])
+
+    def run(pixels):
+        features = {name: values.numpy() for name, values in encoder(pixels).items()}
+        features["map"][1, 0, 0] = value
+        return features
+
+    monkeypatch.setattr(extract, "build_runtime", lambda *_: runtimes.Runtime(run, 4))
+    with pytest.raises(ZslError, match=r"2\.png: its features are not finite"):
+        pooled(encoder, files)
+    assert [entry.images for entry in cache_entries()] == [1]
 
 
 def test_unreadable_images_are_named_together_before_any_work(files, reads):

@@ -15,12 +15,14 @@ from zslkeras.encoders import decoding
 from zslkeras.encoders.encoder import Encoder, ImageEncoder, ReadyFeatures
 from zslkeras.extraction.cache import FeatureStore
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
-from zslkeras.extraction.runtimes import Runtime, build_runtime, resolve_precision, usable_cores
-from zslkeras.support.errors import InputError
+from zslkeras.extraction.runtimes import Runtime, build_runtime, resolve_precision, runtime_name, usable_cores
+from zslkeras.support.errors import InputError, ZslError
 from zslkeras.support.layers import prefetched
 from zslkeras.support.progress import Forecast, Progress
 
 Decode = Callable[[tf.Tensor], tf.Tensor]
+Batches = Iterator[tuple[np.ndarray, Batch]]
+"""The indices of some images, and their features."""
 
 WIDE_VIEW = -1
 """The view that keeps the margin a centre crop cuts off, for random crops to be taken from."""
@@ -29,10 +31,8 @@ _ZOOM = 0.85
 _FEW_IMAGES = 24
 
 
-def stream(
-    images: Sequence[Image], decode: Decode, runtime: Runtime, problems: dict[int, str]
-) -> Iterator[tuple[np.ndarray, Batch]]:
-    """Yield (indices, features) in order. Unreadable images are left out, and explained in `problems`."""
+def stream(images: Sequence[Image], decode: Decode, runtime: Runtime, problems: dict[int, str]) -> Batches:
+    """Features in order. Unreadable images are left out, and explained in `problems`."""
 
     def read(index: int) -> bytes:
         try:
@@ -61,18 +61,20 @@ def stream(
 
 def _blame(images: Sequence[Image], undecoded: Iterable[int], problems: dict[int, str]) -> None:
     for index in map(int, undecoded):
-        name = images[index] if isinstance(images[index], Path) else f"Image {index + 1}"
-        problems.setdefault(index, f"{name!s}: damaged or cut short.")
+        problems.setdefault(index, f"{_name(images, index)}: damaged or cut short.")
+
+
+def _name(images: Sequence[Image], index: int) -> str:
+    return str(images[index]) if isinstance(images[index], Path) else f"Image {index + 1}"
 
 
 def live_features(
     encoder: ImageEncoder, images: Sequence[Image], precision: str, problems: dict[int, str]
-) -> Iterator[tuple[np.ndarray, Batch]]:
+) -> Batches:
     """As `stream`, for prediction: nothing is cached."""
     if precision != "float32" or len(images) > _FEW_IMAGES:
-        yield from stream(
-            images, encoder.decode, build_runtime(encoder, resolve_precision(precision, encoder)), problems
-        )
+        runtime = build_runtime(encoder, resolve_precision(precision, encoder))
+        yield from stream(images, encoder.decode, runtime, problems)
         return
     for index, image in enumerate(images):
         try:
@@ -100,58 +102,64 @@ def extract(
     else:
         precision = resolve_precision(precision, encoder)
         layout = {name: (shape, "float16") for name, shape in encoder.output_shapes(stop).items()}
-    store = FeatureStore({**encoder.identity(stop), "precision": precision, "view": view}, layout)
+    identity = encoder.identity(stop)
+    recipe = {**identity, "precision": precision, "runtime": runtime_name(encoder, precision), "view": view}
+    store = FeatureStore(recipe, layout)
 
-    digests = content_digests(images)
-    rows = store.find(digests)
-    missing = {digests[i]: images[i] for i in np.flatnonzero(rows < 0).tolist()}
-    if missing:
-        store.prepare(len(missing))
-        check_images(missing.values())
-        runtime = (
-            Runtime(lambda pixels: {"input": pixels}, 64, 1)
-            if stop == 0
-            else build_runtime(encoder, precision, stop)
-        )
-        _fill(store, missing, _view_decoder(encoder, view, size), runtime, progress)
-        rows = store.find(digests)
-        if (rows < 0).any():
-            raise store.unwritable("what was just written has gone")
+    def compute(new: Sequence[Image]) -> Batches:
+        check_images(new)
+        as_decoded = Runtime(lambda pixels: {"input": pixels}, 64)
+        runtime = as_decoded if stop == 0 else build_runtime(encoder, precision, stop, identity)
+        problems: dict[int, str] = {}
+        forecast = Forecast(progress, f"Reading {len(new):,} new images", len(new))
+        with progress.steps(f"Features of {len(new):,} images", len(new)) as advance:
+            for indices, features in stream(new, _view_decoder(encoder, view, size), runtime, problems):
+                yield indices, features
+                advance(len(indices))
+                forecast.advance(len(indices))
+        if problems:
+            raise InputError(
+                "\n  ".join(["These images cannot be read. Replace or remove:", *problems.values()])
+            )
+
+    rows = _fill(store, images, compute)
+    if (rows < 0).any():
+        raise store.unwritable("what was just written has gone")
     return FeatureRows.of(store.arrays(), rows)
 
 
 def subject_boxes(encoder: ImageEncoder, images: Sequence[Image]) -> np.ndarray:
     """Where a glance finds each subject. Unreadable images are left out, for `extract` to name all at once."""
-    store = FeatureStore({**encoder.identity(), "view": "glance"}, {"box": ((2, 2), "float16")})
-    digests = content_digests(images)
-    missing = np.flatnonzero(store.find(digests) < 0)
-    if len(missing):
-        store.prepare(len(missing))
-        decode = partial(
-            decoding.decode, size=encoder.glance_side, interpolation=encoder.interpolation, crop=encoder.crop
-        )
-        runtime = Runtime(lambda pixels: {"box": encoder.find_subject(pixels).numpy()}, 12, 2)
-        for indices, boxes in stream([images[i] for i in missing.tolist()], decode, runtime, {}):
-            store.append([digests[i] for i in missing[indices]], boxes)
-    rows = store.find(digests)
+    recipe = {"precision": "float32", "runtime": f"TensorFlow {tf.__version__}", "view": "glance"}
+    store = FeatureStore(encoder.identity() | recipe, {"box": ((2, 2), "float16")})
+    decode = partial(
+        decoding.decode, size=encoder.glance_side, interpolation=encoder.interpolation, crop=encoder.crop
+    )
+    runtime = Runtime(lambda pixels: {"box": encoder.find_subject(pixels).numpy()}, 24)
+    rows = _fill(store, images, lambda new: stream(new, decode, runtime, {}))
     return store.arrays()["box"][rows[rows >= 0]]
 
 
 def _fill(
-    store: FeatureStore, images: dict[bytes, Image], decode: Decode, runtime: Runtime, progress: Progress
-) -> None:
-    digests = list(images)
-    problems: dict[int, str] = {}
-    forecast = Forecast(progress, f"Reading {len(images):,} new images", len(images))
-    with progress.steps(f"Features of {len(images):,} images", len(images)) as advance:
-        for indices, features in stream(list(images.values()), decode, runtime, problems):
-            store.append([digests[i] for i in indices], features)
-            advance(len(indices))
-            forecast.advance(len(indices))
-    if problems:
-        raise InputError(
-            "These images cannot be read. Replace or remove:\n  " + "\n  ".join(problems.values())
-        )
+    store: FeatureStore, images: Sequence[Image], compute: Callable[[list[Image]], Batches]
+) -> np.ndarray:
+    """Add what `store` lacks. Returns each image's row in it, or -1 if `compute` left the image out."""
+    digests = content_digests(images)
+    rows = store.find(digests)
+    missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0)}.values()))
+    if not len(missing):
+        return rows
+    store.prepare(len(missing))
+    for indices, features in compute([images[i] for i in missing]):
+        for index, *values in zip(missing[indices], *features.values(), strict=True):
+            # The comparison fails for NaN too.
+            if not all(np.abs(value).max() <= np.finfo("float16").max for value in values):
+                raise ZslError(
+                    f"{_name(images, index)}: its features are not finite, or too large for float16, so they "
+                    "were not cached. Check the backbone's weights, and the precision it runs in."
+                )
+        store.append([digests[i] for i in missing[indices]], features)
+    return store.find(digests)
 
 
 def _view_decoder(encoder: ImageEncoder, view: int, size: int) -> Decode:

@@ -5,13 +5,15 @@ import hashlib
 import json
 import os
 import queue
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 
 from zslkeras.encoders.blocks import HubBackbone, TransformerBlock
 from zslkeras.encoders.encoder import ImageEncoder
@@ -27,9 +29,10 @@ _MOST_WORKERS = 16
 @dataclass(frozen=True)
 class Runtime:
     run: Callable[[np.ndarray], Batch]
-    """From uint8 pixels to features. `workers` threads may call it at once."""
+    """From uint8 pixels to features."""
     batch_size: int
-    workers: int
+    workers: int = 1
+    """How many threads may call `run` at once. One for TensorFlow, whose fused oneDNN convolutions race."""
 
 
 def has_gpu() -> bool:
@@ -57,21 +60,33 @@ def resolve_precision(precision: str, encoder: ImageEncoder) -> str:
     return "float32" if has_gpu() or isinstance(encoder.blocks[0], HubBackbone) else "int8"
 
 
-def build_runtime(encoder: ImageEncoder, precision: str, stop: int | None = None) -> Runtime:
-    """The runtime from pixels to features or, given `stop`, to the input of that block."""
+def runtime_name(encoder: ImageEncoder, precision: str) -> str:
+    """What computes the features, with its version. Each rounds in its own way."""
     if precision == "int8":
-        return _int8_runtime(encoder, stop)
+        return f"LiteRT {version('ai-edge-litert')}, converted by TensorFlow {tf.__version__}"
+    return f"{'XLA' if _suits_xla(encoder) else 'TensorFlow'} {tf.__version__}"
+
+
+def _suits_xla(encoder: ImageEncoder) -> bool:
+    """On a CPU, XLA speeds a transformer up and slows a convolutional network down."""
+    return not has_gpu() and isinstance(encoder.blocks[-1], TransformerBlock)
+
+
+def build_runtime(
+    encoder: ImageEncoder, precision: str, stop: int | None = None, identity: Mapping[str, Any] | None = None
+) -> Runtime:
+    """From pixels to features, or to the input of block `stop`. A known `identity` saves hashing the weights."""
+    if precision == "int8":
+        return _int8_runtime(_int8_model(encoder, stop, identity or encoder.identity(stop)))
     if precision == "bfloat16":
         encoder = encoder.copy("mixed_bfloat16")
-    # On a CPU, XLA speeds a transformer up and slows a convolutional network down.
-    xla = not has_gpu() and isinstance(encoder.blocks[-1], TransformerBlock)
-    graph = _traced(encoder, stop, None, "uint8", xla)
+    graph = _traced(encoder, stop, None, "uint8", _suits_xla(encoder))
 
     def run(pixels: np.ndarray) -> Batch:
         return {name: values.numpy() for name, values in graph(tf.constant(pixels)).items()}
 
-    # On a CPU, small batches stay in its cache, and a second stream fills the gaps in the first.
-    return Runtime(run, 64, 1) if has_gpu() else Runtime(run, 4, max(2, usable_cores() // 2))
+    # On a CPU, a few images for each core stay in its cache.
+    return Runtime(run, 64 if has_gpu() else min(64, max(4, 2 * usable_cores())))
 
 
 def _traced(
@@ -84,39 +99,30 @@ def _traced(
     return tf.function(forward, autograph=False, jit_compile=xla).get_concrete_function(pixels)
 
 
-def _int8_runtime(encoder: ImageEncoder, stop: int | None) -> Runtime:
+def _int8_runtime(model: bytes) -> Runtime:
     """Weights in int8, and each product's input rounded to int8 on the fly, so no sample data is needed."""
-    model = _int8_model(encoder, stop)
     workers = min(usable_cores(), _MOST_WORKERS)
-    idle: queue.SimpleQueue[tf.lite.Interpreter] = queue.SimpleQueue()
-    with _without_chatter():
+    idle: queue.SimpleQueue[SignatureRunner] = queue.SimpleQueue()
+    with native_stderr_silenced():
         for _ in range(workers):
-            interpreter = tf.lite.Interpreter(model_content=model, num_threads=1)
+            interpreter = Interpreter(model_content=model, num_threads=1)
             interpreter.allocate_tensors()
-            idle.put(interpreter)
-    source = interpreter.get_input_details()[0]["index"]
-    # Conversion keeps neither the outputs' names nor their order.
-    by_shape = {tuple(output["shape"][1:]): output["index"] for output in interpreter.get_output_details()}
-    outputs = {name: by_shape[shape] for name, shape in encoder.output_shapes(stop).items()}
+            idle.put(interpreter.get_signature_runner())
 
     def run(pixels: np.ndarray) -> Batch:
-        interpreter = idle.get()
+        runner = idle.get()
         try:
-            results = []
-            for image in pixels:
-                interpreter.set_tensor(source, image[None].astype("float32"))
-                interpreter.invoke()
-                results.append([interpreter.get_tensor(output) for output in outputs.values()])
+            results = [runner(pixels=image[None].astype("float32")) for image in pixels]
         finally:
-            idle.put(interpreter)
-        return dict(zip(outputs, map(np.concatenate, zip(*results, strict=True)), strict=True))
+            idle.put(runner)
+        return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
     return Runtime(run, 4, workers)
 
 
-def _int8_model(encoder: ImageEncoder, stop: int | None) -> bytes:
+def _int8_model(encoder: ImageEncoder, stop: int | None, identity: Mapping[str, Any]) -> bytes:
     """Convert the encoder, or read the conversion from the cache, where it follows its own checksum."""
-    key = hashlib.sha256(json.dumps([encoder.identity(stop), tf.__version__]).encode()).hexdigest()
+    key = hashlib.sha256(json.dumps([identity, runtime_name(encoder, "int8")]).encode()).hexdigest()
     path = cache_folder() / "backbones" / f"zslkeras-{key[:20]}.int8"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
@@ -126,17 +132,10 @@ def _int8_model(encoder: ImageEncoder, stop: int | None) -> bytes:
     # Given the variables' owner, the converter does not freeze the graph in Python, which takes gigabytes.
     owner = tf.Module()
     owner.weights = list(graph.variables)
-    with _without_chatter():
+    with native_stderr_silenced():
         converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], owner)
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         model = converter.convert()
     with contextlib.suppress(OSError), written_whole(path) as partial:
         partial.write_bytes(hashlib.sha256(model).digest() + model)
     return model
-
-
-@contextlib.contextmanager
-def _without_chatter() -> Iterator[None]:
-    with warnings.catch_warnings(), native_stderr_silenced():
-        warnings.filterwarnings("ignore", ".*tf.lite.Interpreter is deprecated")
-        yield
