@@ -15,22 +15,18 @@ Values = dict[Any, Any]
 _DAY = 24 * 3600
 
 
-def _photo_input() -> gr.Image:
-    photo = gr.Image(label="Photo", sources=["upload", "clipboard"], buttons=[], height=230)
-    # The file is handed over unopened, to be read or refused just as `predict` would. A subclass would do
-    # this too, but Gradio writes a stub file beside the source of each.
-    photo.preprocess = lambda upload: Path(upload.path) if upload and upload.path else None
-    return photo
+def _path(upload: dict[str, Any] | None) -> Path | None:
+    return Path(upload["path"]) if upload and upload["path"] else None
 
 
 def build_page(workbench: Workbench) -> gr.Blocks:
     # With `delete_cache`, Gradio also deletes the uploads when it stops.
     with gr.Blocks(title="zslkeras explorer", analytics_enabled=False, delete_cache=(_DAY, _DAY)) as page:
-        kept = gr.State([])
+        photo, kept = gr.State(), gr.State([])
         gr.HTML(workbench.heading())
         with gr.Row():
             with gr.Column(scale=2, min_width=320):
-                photo = _photo_input()
+                upload = gr.Image(label="Photo", sources=["upload", "clipboard"], buttons=[], height=230)
                 with gr.Accordion("Describe a new class", visible=bool(workbench.attributes)):
                     form = ClassForm(workbench)
                     with gr.Row():
@@ -92,6 +88,8 @@ def build_page(workbench: Workbench) -> gr.Blocks:
             return run
 
         quietly = {"show_progress": "hidden", "api_visibility": "private"}
+        # Gradio leaves the file unopened, to be read or refused just as `predict` would.
+        upload.change(_path, upload, photo, preprocess=False, trigger_mode="always_last", **quietly)
         changes = [control.change for control in (photo, kept, *form.controls)]
         inputs = {photo, kept, *form.controls}
         gr.on(changes, show, inputs, [result, advice], trigger_mode="always_last", **quietly)
