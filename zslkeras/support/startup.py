@@ -28,13 +28,10 @@ def load_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    # oneDNN is left to TensorFlow: forced on for a CPU with AVX2 alone, it hangs on a batch of one image.
-    for name, value in (
-        ("TF_CPP_MIN_LOG_LEVEL", "3"),
-        ("NO_GCE_CHECK", "true"),
-        ("HF_HUB_DISABLE_TELEMETRY", "1"),
-    ):
-        os.environ.setdefault(name, value)
+    # oneDNN is left to TensorFlow: forced on with AVX2 alone, it convolves a lone image in very slow reference code.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("NO_GCE_CHECK", "true")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     with native_stderr_silenced():
         import tensorflow as tf
 
