@@ -132,9 +132,8 @@ def cache_entries() -> list[CacheEntry]:
 def clear_cache() -> int:
     """Delete cached features and converted backbones, and nothing else there. Returns the bytes freed."""
     freed = sum(entry.bytes for entry in cache_entries())
-    ours = [recipe.parent for recipe in cache_folder().glob("features/*/recipe.json")]
-    for folder in ours:
-        shutil.rmtree(folder)
+    for recipe in list(cache_folder().glob("features/*/recipe.json")):
+        shutil.rmtree(recipe.parent)
     for file in cache_folder().glob("backbones/zslkeras-*"):
         file.unlink()
     return freed

@@ -1,8 +1,7 @@
 """Image files through a backbone: read and decoded in parallel, and cached so that it happens once."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -45,17 +44,14 @@ def stream(images: Sequence[Image], decode: Decode, runtime: Runtime, problems: 
         return index, decode(tf.ensure_shape(tf.numpy_function(read, [index], tf.string), ()))
 
     decoded = tf.data.Dataset.range(len(images)).map(load, num_parallel_calls=usable_cores()).ignore_errors()
-    running: deque[tuple[np.ndarray, Future[Batch]]] = deque()
+    batches = prefetched(decoded.batch(runtime.batch_size)).as_numpy_iterator()
     expected = 0
     with ThreadPoolExecutor(runtime.workers) as pool:
-        for indices, pixels in prefetched(decoded.batch(runtime.batch_size)).as_numpy_iterator():
+        results = pool.map(lambda x: (x[0], runtime.run(x[1])), batches, buffersize=2 * runtime.workers)
+        for indices, features in results:
             _blame(images, np.setdiff1d(np.arange(expected, indices[-1]), indices), problems)
             expected = indices[-1] + 1
-            running.append((indices, pool.submit(runtime.run, pixels)))
-            if len(running) > 2 * runtime.workers:
-                first, result = running.popleft()
-                yield first, result.result()
-        yield from ((indices, result.result()) for indices, result in running)
+            yield indices, features
     _blame(images, range(expected, len(images)), problems)
 
 
@@ -146,9 +142,9 @@ def _fill(
     """Add what `store` lacks. Returns each image's row in it, or -1 if `compute` left the image out."""
     digests = content_digests(images)
     rows = store.find(digests)
-    missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0)}.values()))
-    if not len(missing):
+    if (rows >= 0).all():
         return rows
+    missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0)}.values()))
     store.prepare(len(missing))
     for indices, features in compute([images[i] for i in missing]):
         for index, *values in zip(missing[indices], *features.values(), strict=True):

@@ -9,6 +9,7 @@ from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.encoders.readouts import Features
 
 type Graph = tf.types.experimental.ConcreteFunction
+type _Parts = dict[str, tf.TensorArray]
 
 FILES = tf.TensorSpec([None], "string", "image_bytes")
 PIXELS = tf.TensorSpec([None, None, None, 3], "uint8", "pixels")
@@ -44,10 +45,7 @@ def image_graphs(encoder: ImageEncoder, kinds: Sequence[str]) -> tuple[Graph, Gr
             tf.map_fn(encoder.decode, files, parallel_iterations=_CHUNK, fn_output_signature="uint8")
         )
 
-    return (
-        traced(from_files, FILES),
-        traced(lambda pixels: in_chunks(encoder.resize(pixels)), PIXELS),
-    )
+    return traced(from_files, FILES), traced(lambda pixels: in_chunks(encoder.resize(pixels)), PIXELS)
 
 
 def _in_chunks(backbone: Graph, squares: tf.Tensor) -> Features:
@@ -58,9 +56,7 @@ def _in_chunks(backbone: Graph, squares: tf.Tensor) -> Features:
         for kind, values in backbone.structured_outputs.items()
     }
 
-    def step(
-        index: tf.Tensor, parts: dict[str, tf.TensorArray]
-    ) -> tuple[tf.Tensor, dict[str, tf.TensorArray]]:
+    def step(index: tf.Tensor, parts: _Parts) -> tuple[tf.Tensor, _Parts]:
         features = backbone(squares[index * _CHUNK : (index + 1) * _CHUNK])
         return index + 1, {kind: parts[kind].write(index, values) for kind, values in features.items()}
 
