@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import machine, record
-from zslkeras.data import DataSource, load_task, write_csv
+from zslkeras.data import DataSource, load_task
+from zslkeras.data.writing import write_csv
 
 
 def measured(name, arguments, folder, status=0):

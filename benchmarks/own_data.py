@@ -16,8 +16,9 @@ import sklearn
 
 from benchmarks.common import figures, fit_once, record
 from zslkeras.classifier import Classifier
-from zslkeras.data import DataSource, load_task, write_csv
+from zslkeras.data import DataSource, load_task
 from zslkeras.data.new_classes import joined
+from zslkeras.data.writing import write_csv
 from zslkeras.evaluation import metrics
 from zslkeras.support.progress import Progress
 from zslkeras.training.updates import with_classes

@@ -17,7 +17,7 @@ import numpy as np
 
 import zslkeras
 from benchmarks.common import Row, fit_once, machine, record
-from zslkeras.data import draw_shapes
+from zslkeras.data.sources.drawing import draw_shapes
 from zslkeras.data.sources.shapes import shape_classes
 from zslkeras.support.startup import load_tensorflow
 
@@ -63,7 +63,7 @@ def _explorer_waits(model: Any, photos: list[Path]) -> dict[str, list[float]]:
     """Seconds from an upload, and from choosing an attribute, until the browser shows the answer."""
     from playwright.sync_api import sync_playwright
 
-    from zslkeras.explorer import serve
+    from zslkeras.explorer.server import serve
 
     waits: dict[str, list[float]] = {"photo": [], "new_class": []}
     with serve(model) as url, sync_playwright() as playwright:

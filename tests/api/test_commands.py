@@ -10,7 +10,7 @@ import pytest
 
 import zslkeras
 from zslkeras.cli import main
-from zslkeras.data import draw_shapes
+from zslkeras.data.sources.drawing import draw_shapes
 from zslkeras.extraction.cache import cache_entries
 
 NO_TENSORFLOW = "import sys; sys.modules['tensorflow'] = None; from zslkeras.cli import main; main()"

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 import scipy.io
 
-from zslkeras.data import DataSource, class_images, load_task, read_class_table, write_csv, write_features
-from zslkeras.data.tables.reading import check_table
+from zslkeras.data import DataSource, load_task
+from zslkeras.data.sources.feature_files import write_features
+from zslkeras.data.sources.folders import class_images
+from zslkeras.data.tables.reading import check_table, read_class_table
+from zslkeras.data.writing import write_csv
 from zslkeras.support.errors import InputError
 
 SEEN, OTHER_SEEN, UNSEEN = "two_striped_red_circle", "one_solid_green_circle", "one_solid_red_circle"

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from zslkeras.data import DATASETS, DataSource, draw_shapes, load_task, read_class_table
+from zslkeras.data import DataSource, load_task
+from zslkeras.data.loading import DATASETS
+from zslkeras.data.sources.drawing import draw_shapes
 from zslkeras.data.sources.shapes import shapes_task
+from zslkeras.data.tables.reading import read_class_table
 
 
 def test_unseen_classes_are_new_combinations_of_well_covered_values():

@@ -11,10 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zslkeras.data import encode_rows, input_columns, read_class_table, write_csv
+from zslkeras.data import encode_rows, input_columns
 from zslkeras.data.names import match_name
 from zslkeras.data.reading import read_text
-from zslkeras.data.tables.reading import check_table
+from zslkeras.data.tables.reading import check_table, read_class_table
+from zslkeras.data.writing import write_csv
 from zslkeras.support.errors import InputError
 
 CLEAN = """class,weight,swims,coat

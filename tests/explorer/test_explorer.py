@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 
 import zslkeras
 from tests.reporting.browsing import AWKWARD_NAMES, watched_page
-from zslkeras.data import draw_shapes
-from zslkeras.explorer import serve
+from zslkeras.data.sources.drawing import draw_shapes
+from zslkeras.explorer.server import serve
 from zslkeras.explorer.workbench import Workbench
 
 # The shapes table has no such class.

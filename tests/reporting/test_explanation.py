@@ -15,7 +15,7 @@ from tests.reporting.browsing import AWKWARD_NAMES
 from tests.reporting.conftest import rebuilt
 from zslkeras import InputError
 from zslkeras.cli import app
-from zslkeras.data import draw_shapes
+from zslkeras.data.sources.drawing import draw_shapes
 from zslkeras.data.sources.shapes import shape_classes
 from zslkeras.explain.heatmaps import attention
 from zslkeras.explain.photos import open_photo, with_heat

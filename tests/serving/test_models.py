@@ -12,7 +12,7 @@ from tests.conftest import generated_task
 from tests.serving.conftest import Served, assert_agrees, assert_portable, strings
 from zslkeras.classifier import Classifier
 from zslkeras.config.backbones import Backbone
-from zslkeras.data import read_class_table
+from zslkeras.data.tables.reading import read_class_table
 from zslkeras.data.tables.scaling import attribute_encoding
 from zslkeras.encoders.presets import port_network
 from zslkeras.gating.detector import Detector

@@ -12,7 +12,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import zslkeras
 from tests.conftest import QUICK, generated_task
 from zslkeras.config.settings import Settings
-from zslkeras.data import write_csv, write_features
+from zslkeras.data.sources.feature_files import write_features
+from zslkeras.data.writing import write_csv
 from zslkeras.support.errors import InputError
 from zslkeras.training.protocol import Protocol
 from zslkeras.tuning.space import search_space

@@ -75,7 +75,7 @@ def app(
     # Loading the sentence model would otherwise ask its hub for news, even with a copy on disk.
     os.environ.setdefault("HF_HUB_OFFLINE", "1")
     classifier = zslkeras.load(model)
-    from zslkeras.explorer import serve
+    from zslkeras.explorer.server import serve
 
     # Being terminated, like Ctrl+C, closes the server, which deletes the uploaded photos.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -28,7 +28,7 @@ def _text(value: object) -> str:
 
 def _choices(what: str) -> list[dict[str, Any]]:
     if what == "datasets":
-        from zslkeras.data import DATASETS
+        from zslkeras.data.loading import DATASETS
 
         return [{"name": name, "description": text} for name, text in DATASETS.items()]
     if what == "backbones":

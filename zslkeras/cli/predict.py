@@ -33,8 +33,8 @@ def predict(
     json: shared.Json = False,
 ) -> None:
     """Name images. Unreadable ones are reported and passed over."""
-    from zslkeras.data import write_csv
     from zslkeras.data.images import find_images
+    from zslkeras.data.writing import write_csv
     from zslkeras.support.progress import ConsoleProgress, Progress
 
     files = find_images(images)
