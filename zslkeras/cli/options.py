@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -59,31 +58,16 @@ TRAINING = {
 
 
 def with_options(*groups: dict[str, Any]) -> Callable[[Command], Command]:
-    """Give a command these options, ahead of its own. It receives those that were given as `**options`."""
+    """Give a command these options, ahead of its own. It receives them as `**options`, None if not given."""
     shared = {name: annotation for group in groups for name, annotation in group.items()}
 
     def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def run(**arguments: Any) -> None:
-            command(
-                **{
-                    name: value
-                    for name, value in arguments.items()
-                    if name not in shared or value is not None
-                }
-            )
-
         keyword = inspect.Parameter.KEYWORD_ONLY
-        own = [
-            p.replace(kind=keyword)
-            for p in inspect.signature(command).parameters.values()
-            if p.name != "options"
-        ]
-        added = [
-            inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in shared.items()
-        ]
-        run.__signature__ = inspect.Signature([*added, *own])  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*added, *own)}
-        return run
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        parameters = [inspect.Parameter(n, keyword, default=None, annotation=a) for n, a in shared.items()]
+        parameters += [parameter.replace(kind=keyword) for parameter in own]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
 
     return decorate
