@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import zslkeras
-from zslkeras.cli import explain, export, fit, listing, predict, tune
+from zslkeras.cli import export, fit, listing, predict
 from zslkeras.support.errors import InputError, ZslError
 
 app = typer.Typer(
@@ -23,11 +23,11 @@ for command in (
     fit.evaluate,
     fit.features,
     predict.predict,
-    explain.explain,
-    predict.add_classes,
+    predict.explain,
+    export.add_classes,
     export.export,
-    tune.tune,
-    explain.app,
+    fit.tune,
+    predict.app,
 ):
     app.command()(command)
 app.command("list")(listing.list_choices)
@@ -52,9 +52,6 @@ def _options(
 def main() -> None:
     try:
         app(prog_name="zslkeras")
-    except ZslError as error:
+    except (ZslError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1)

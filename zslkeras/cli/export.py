@@ -1,4 +1,4 @@
-"""export."""
+"""The commands that write a saved model anew: add-classes and export."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +7,39 @@ from typer import Option
 
 import zslkeras
 from zslkeras.cli import options as shared
-from zslkeras.cli.printing import print_json
+from zslkeras.cli.printing import print_result, say
+
+
+def add_classes(
+    model: shared.Model,
+    classes: Annotated[
+        Path, Option(metavar="TABLE", help="The new classes, with the columns of the model's table.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The new model's folder.")],
+    images: Annotated[
+        Path | None, Option(metavar="DIR", help="A few photos of new classes, a folder each.")
+    ] = None,
+    json: shared.Json = False,
+) -> None:
+    """Make a model that also names new classes, with no retraining."""
+    from zslkeras.data.new_classes import read_new_classes
+    from zslkeras.storage.model_file import ModelFile
+    from zslkeras.storage.model_folder import refuse_taken
+
+    refuse_taken(out)
+    table, photos = read_new_classes(ModelFile.find(model).manifest.classes.encoding, classes, images)
+    extended = zslkeras.load(model).add_classes(table, images)
+    extended.save(out)
+    if extended.network.scorer.learns_from_class_vectors:
+        say(
+            "This method trains on its unseen classes' vectors. A new fit with these rows would name them better."
+        )
+    total = len(extended.classes)
+    result = {"folder": str(out), "added": table.names, "refined": list(photos), "classes": total}
+    refined = f", {len(photos)} of them refined with photos" if photos else ""
+    print_result(
+        json, result, f"Added {len(table)} to {total - len(table)} classes{refined}. Saved in {out}."
+    )
 
 
 def export(
@@ -24,7 +56,5 @@ def export(
 
     check_base_path(to.expanduser())
     folder = zslkeras.load(model).export(to, precision)
-    if json:
-        print_json({"folder": str(folder), "version": int(folder.name), "precision": precision})
-    else:
-        print(f"Saved version {folder.name} in {folder}.")
+    result = {"folder": str(folder), "version": int(folder.name), "precision": precision}
+    print_result(json, result, f"Saved version {folder.name} in {folder}.")

@@ -1,13 +1,23 @@
-"""fit, evaluate and features."""
+"""The commands that read a dataset: fit, tune, evaluate and features."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import zslkeras
 from zslkeras.cli import options as shared
-from zslkeras.cli.printing import print_json, print_report
+from zslkeras.cli.printing import print_json, print_report, print_result, print_table, say
+
+if TYPE_CHECKING:
+    from zslkeras.tuning.search_folder import TrialResult
+
+
+def _settings(assignments: list[str] | None) -> dict[str, Any]:
+    from zslkeras.config.precedence import parse_assignments
+
+    return parse_assignments(assignments or ())
 
 
 @shared.with_options(shared.DATA, shared.TRAINING)
@@ -26,19 +36,47 @@ def fit(
     **options: Any,
 ) -> None:
     """Train, score and save a model. If stopped, the same command resumes."""
-    from zslkeras.config.precedence import parse_assignments
-
-    settings = parse_assignments(assignments or ())
-    classifier = zslkeras.fit(
-        **options,
-        seeds=seeds,
-        config=config,
-        settings=settings,
-        out=out,
-        export=not no_export,
-        test=not no_test,
-    )
+    options |= {"settings": _settings(assignments), "export": not no_export, "test": not no_test}
+    classifier = zslkeras.fit(**options, seeds=seeds, config=config, out=out)
     (print_json if json else print_report)(classifier.report)
+
+
+@shared.with_options(shared.DATA, shared.TRAINING)
+def tune(
+    max_trials: Annotated[int, Option(metavar="N", min=1, help="How many sets of settings to try.")] = 30,
+    config: shared.Config = None,
+    assignments: shared.Assignments = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: tuner_runs/DATASET]")] = None,
+    no_export: shared.NoExport = False,
+    no_test: shared.NoTest = False,
+    json: shared.Json = False,
+    **options: Any,
+) -> None:
+    """Search settings on validation classes, then fit the winner. The same command resumes."""
+    options |= {"settings": _settings(assignments), "export": not no_export, "test": not no_test}
+    result = zslkeras.tune(**options, max_trials=max_trials, config=config, out=out)
+    if result.best is None or result.classifier is None:
+        say("This worker is done. The chief fits the winner.")
+    elif json:
+        search = {"folder": str(result.folder), "trials": [asdict(trial) for trial in result.trials]}
+        print_json(search | {"best": result.best.number, "report": result.classifier.report})
+    else:
+        start = result.trials[0].settings
+        ranked = sorted(result.trials, key=lambda trial: -(trial.validation or {}).get("h", -1))
+        rows = (_row(trial, start) for trial in ranked)
+        print_table(("Trial", "ZSL", "U", "S", "H", "Changed settings"), rows)
+        print(
+            f"\nTrial {result.best.number} won; its settings are in {result.folder / 'config.toml'}. The search "
+            "chose it by these validation figures, so they flatter it: trust its test figures."
+        )
+        print_report(result.classifier.report)
+
+
+def _row(trial: TrialResult, start: dict[str, Any]) -> list[str]:
+    figures = trial.validation or {}
+    changes = ", ".join(f"{key}={value}" for key, value in trial.settings.items() if value != start[key])
+    cells = [f"{figures[name]:.1f}" if name in figures else "-" for name in ("zsl", "unseen", "seen", "h")]
+    return [str(trial.number), *cells, (changes or "none") + ("" if figures else " (diverged)")]
 
 
 @shared.with_options(shared.DATA)
@@ -54,12 +92,10 @@ def evaluate(
     from zslkeras.support.progress import ConsoleProgress
 
     manifest = ModelFile.find(model).manifest
-    task = evaluation_task(
-        options, manifest.classes.table(), manifest.provenance.report, manifest.provenance.trained_on
-    )
-    (print_json if json else print_report)(
-        zslkeras.load(model).evaluate_task(task, scores, ConsoleProgress())
-    )
+    provenance = manifest.provenance
+    task = evaluation_task(options, manifest.classes.table(), provenance.report, provenance.trained_on)
+    report = zslkeras.load(model).evaluate_task(task, scores, ConsoleProgress())
+    (print_json if json else print_report)(report)
 
 
 @shared.with_options(shared.DATA, shared.BACKBONE)
@@ -70,10 +106,5 @@ def features(
     **options: Any,
 ) -> None:
     """Write each image's pooled features, label and split."""
-    from zslkeras.config.precedence import parse_assignments
-
-    path = zslkeras.extract_features(**options, out=out, settings=parse_assignments(assignments or ()))
-    if json:
-        print_json({"features": str(path)})
-    else:
-        print(f"Wrote {path}.")
+    path = zslkeras.extract_features(**options, out=out, settings=_settings(assignments))
+    print_result(json, {"features": str(path)}, f"Wrote {path}.")

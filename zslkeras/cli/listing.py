@@ -1,5 +1,6 @@
 """list and cache."""
 
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from typer import Argument
@@ -17,9 +18,7 @@ def list_choices(
     if json:
         print_json(rows)
     else:
-        print_table(
-            [title.capitalize() for title in rows[0]], ([_text(x) for x in row.values()] for row in rows)
-        )
+        print_table([title.capitalize() for title in rows[0]], (map(_text, row.values()) for row in rows))
 
 
 def _text(value: object) -> str:
@@ -44,31 +43,25 @@ def _choices(what: str) -> list[dict[str, Any]]:
         return [{"name": name, "description": method.description} for name, method in METHODS.items()]
     from zslkeras.config.precedence import setting_fields
 
-    return [
-        {"name": name, "default": f.default, "description": f.description}
-        for name, f in setting_fields().items()
-    ]
+    fields = setting_fields()
+    return [{"name": name, "default": f.default, "description": f.description} for name, f in fields.items()]
 
 
 def cache(action: Annotated[Literal["show", "clear"], Argument()], json: shared.Json = False) -> None:
     """Show or delete cached features and converted backbones."""
-    from dataclasses import asdict
-
     from rich.filesize import decimal
 
     from zslkeras.extraction.cache import cache_entries, clear_cache
     from zslkeras.support.files import cache_folder
 
-    entries = cache_entries()
+    folder, entries = cache_folder(), cache_entries()
     size = clear_cache() if action == "clear" else sum(entry.bytes for entry in entries)
     if json:
-        print_json(
-            {"folder": str(cache_folder()), "bytes": size, "entries": [asdict(entry) for entry in entries]}
-        )
+        print_json({"folder": str(folder), "bytes": size, "entries": [asdict(entry) for entry in entries]})
     elif action == "clear":
-        print(f"Freed {decimal(size)} in {cache_folder()}.")
+        print(f"Freed {decimal(size)} in {folder}.")
     else:
-        print(f"{decimal(size)} in {cache_folder()}")
+        print(f"{decimal(size)} in {folder}")
         if entries:
             rows = (
                 (e.description, "" if e.images is None else f"{e.images:,}", decimal(e.bytes))

@@ -1,5 +1,10 @@
-"""predict and add-classes."""
+"""The commands that name images: predict, explain and app."""
 
+import contextlib
+import importlib.util
+import os
+import signal
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -7,8 +12,8 @@ from typer import Argument, Option
 
 import zslkeras
 from zslkeras.cli import options as shared
-from zslkeras.cli.printing import print_json, say
-from zslkeras.support.errors import InputError
+from zslkeras.cli.printing import print_json, print_result, say
+from zslkeras.support.errors import InputError, ZslError
 
 if TYPE_CHECKING:
     from zslkeras.evaluation.prediction import Prediction
@@ -55,7 +60,7 @@ def predict(
             if json:
                 print_json(prediction.to_json(), indent=None)
             elif not (csv or prediction.error):
-                print(_lines(prediction))
+                _print_ranking(prediction)
     if csv:
         ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
         write_csv(csv, ["image", *ranks, "p_unseen", "unknown", "error"], rows)
@@ -68,61 +73,76 @@ def _row(prediction: Prediction, top: int) -> list[object]:
     pairs = zip(prediction.classes, prediction.probabilities, strict=True)
     ranked = [cell for name, probability in pairs for cell in (name, round(probability, 6))]
     p_unseen = prediction.p_unseen and round(prediction.p_unseen, 6)
-    return [
-        prediction.image,
-        *ranked,
-        *[""] * (2 * top - len(ranked)),
-        p_unseen,
-        prediction.unknown,
-        prediction.error,
-    ]
+    blanks = [""] * (2 * top - len(ranked))
+    return [prediction.image, *ranked, *blanks, p_unseen, prediction.unknown, prediction.error]
 
 
-def _lines(prediction: Prediction) -> str:
+def _print_ranking(prediction: Prediction) -> None:
     verdict = (
         "UNKNOWN: like no class in the table. The nearest are"
         if prediction.unknown
         else f"{prediction.p_unseen:.0%} likely to be of an unseen class"
     )
-    pairs = zip(prediction.classes, prediction.probabilities, strict=True)
-    return "\n".join(
-        [f"{prediction.image}: {verdict}", *(f"  {chance:6.1%}  {name}" for name, chance in pairs)]
-    )
+    print(f"{prediction.image}: {verdict}")
+    for name, chance in zip(prediction.classes, prediction.probabilities, strict=True):
+        print(f"  {chance:6.1%}  {name}")
 
 
-def add_classes(
+def explain(
     model: shared.Model,
-    classes: Annotated[
-        Path, Option(metavar="TABLE", help="The new classes, with the columns of the model's table.")
-    ],
-    out: Annotated[Path, Option(metavar="DIR", help="The new model's folder.")],
-    images: Annotated[
-        Path | None, Option(metavar="DIR", help="A few photos of new classes, a folder each.")
+    image: Annotated[Path, Argument(metavar="IMAGE", help="One image file.")],
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="FIGURE.png",
+            help="Also .jpg, .svg or .pdf. [default: IMAGE's name with -explained.png; none with --json]",
+        ),
+    ] = None,
+    top: Annotated[int, Option(metavar="K", min=1, max=50, help="How many classes to give.")] = 5,
+    json: shared.Json = False,
+) -> None:
+    """Show why an image got its name: where the model looked, and which attributes decided."""
+    from zslkeras.data.images import check_images
+    from zslkeras.explain.figure_files import check_figure_path
+
+    check_images([image])
+    figure = out or (None if json else Path(f"{image.stem}-explained.png"))
+    if figure:
+        check_figure_path(figure, image)
+    explanation = zslkeras.load(model).explain(image, top)
+    if figure:
+        explanation.save(figure)
+        say(f"Wrote {figure}.")
+    if json:
+        print_json({**explanation.to_json(), "figure": figure and str(figure)}, indent=None)
+    else:
+        print(f"{explanation.winner}. {explanation.verdict}")
+        print(f"Why not {explanation.runner_up}? {explanation.odds}")
+        for bar in explanation.lead.bars():
+            print(f"  {bar.weight:+6.2f}  {bar.label}")
+
+
+def app(
+    model: shared.Model,
+    port: Annotated[
+        int | None, Option(metavar="N", min=1, max=65535, help="[default: the first free one from 7860]")
     ] = None,
     json: shared.Json = False,
 ) -> None:
-    """Make a model that also names new classes, with no retraining."""
-    from zslkeras.data.new_classes import read_new_classes
-    from zslkeras.storage.model_file import ModelFile
-    from zslkeras.storage.model_folder import refuse_taken
+    """Explore a model in the browser: explain photos, and describe new classes."""
+    if importlib.util.find_spec("gradio") is None:
+        raise ZslError(
+            'The explorer needs Gradio, the extra `app`. In the zslkeras checkout, run: pip install ".[app]"'
+        )
+    # Loading the sentence model would otherwise ask its hub for news, even with a copy on disk.
+    os.environ.setdefault("HF_HUB_OFFLINE", "1")
+    classifier = zslkeras.load(model)
+    from zslkeras.explorer.server import serve
 
-    refuse_taken(out)
-    table, photos = read_new_classes(ModelFile.find(model).manifest.classes.encoding, classes, images)
-    extended = zslkeras.load(model).add_classes(table, images)
-    extended.save(out)
-    if extended.network.scorer.learns_from_class_vectors:
-        say(
-            "This method trains on its unseen classes' vectors. A new fit with these rows would name them better."
-        )
-    if json:
-        print_json(
-            {
-                "folder": str(out),
-                "added": table.names,
-                "refined": list(photos),
-                "classes": len(extended.classes),
-            }
-        )
-    else:
-        refined = f", {len(photos)} of them refined with photos" if photos else ""
-        print(f"Added {len(table)} to {len(extended.classes) - len(table)} classes{refined}. Saved in {out}.")
+    # Being terminated, like Ctrl+C, closes the server, which deletes the uploaded photos.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), serve(classifier, port) as url:
+        print_result(json, {"url": url}, f"The explorer is at {url}. Press Ctrl+C to stop it.", indent=None)
+        # Windows delivers Ctrl+C only between waits.
+        while not threading.Event().wait(1):
+            pass

@@ -19,12 +19,19 @@ def print_json(value: Any, indent: int | None = 2) -> None:
     print(json.dumps(value, indent=indent, allow_nan=False), flush=True)
 
 
+def print_result(as_json: bool, value: Any, text: str, indent: int | None = 2) -> None:
+    if as_json:
+        print_json(value, indent)
+    else:
+        print(text, flush=True)
+
+
 def say(text: str) -> None:
     """Tell the user something that is not the command's result."""
     print(text, file=sys.stderr)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -34,16 +41,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(title, overflow="fold")
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160).print(
-        table
-    )
+    width = None if sys.stdout.isatty() else 160
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def print_report(report: dict[str, Any]) -> None:
     data, seeds = report["dataset"], report.get("seeds")
-    setting = ", ".join(
-        str(part) for part in (data["split"] and f"{data['split']} split", data["semantics"]) if part
-    )
+    setting = ", ".join(filter(None, [data["split"] and f"{data['split']} split", data["semantics"]]))
     print(
         f"\n{data['name']}{f' ({setting})' if setting else ''}: {data['seen_classes']} seen and "
         f"{data['unseen_classes']} unseen classes\n{report['method']} on {report['backbone']}"
@@ -65,14 +69,10 @@ def print_report(report: dict[str, Any]) -> None:
     if report["test"]["zsl"] is None:
         print("No unseen test image was scored. The estimate comes from seen classes held out of training.")
     if report["detection"]["auroc"] is not None:
-        baseline = report["detection"]["max_softmax"]["auroc"]
-        print(
-            f"Telling unseen images from seen ones: AUROC {cell('detection', 'auroc')} (max-softmax {baseline:.1f})."
-        )
+        auroc, baseline = cell("detection", "auroc"), report["detection"]["max_softmax"]["auroc"]
+        print(f"Telling unseen images from seen ones: AUROC {auroc} (max-softmax {baseline:.1f}).")
     for warning in report["warnings"]:
         print(f"Warning: {warning}")
-    if "folder" in report:
-        print(
-            f"Saved in {report['folder']} after {report['seconds']['total']:.0f} s. Open its report.html, or try:"
-        )
-        print(f"  zslkeras predict {shlex.quote(report['folder'])} IMAGE")
+    if folder := report.get("folder"):
+        print(f"Saved in {folder} after {report['seconds']['total']:.0f} s. Open its report.html, or try:")
+        print(f"  zslkeras predict {shlex.quote(folder)} IMAGE")
