@@ -1,6 +1,7 @@
 """The `zslkeras` command: it parses, calls the library and prints. Commands import the library when they run."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -50,6 +51,8 @@ def _options(
 
 
 def main() -> None:
+    # zslkeras has its own limit on pixels. Naming the warning's class would make --help import Pillow.
+    warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")
     try:
         app(prog_name="zslkeras")
     except (ZslError, OSError) as error:
