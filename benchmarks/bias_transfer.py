@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.bench import Bench
 from benchmarks.common import record
 from benchmarks.setnet_studies import with_unseen
+from benchmarks.yardsticks import best_possible_h
 from zslkeras.data import DataSource, load_task
 from zslkeras.data.splits import hold_out_rows
 from zslkeras.evaluation import metrics
@@ -39,7 +40,7 @@ def main():
             for gate, runs in results.items():
                 _, outcome = bench.test({"gate": gate})
                 h = metrics.accuracies(outcome.evidence, outcome.margin)["h"]
-                runs.append((h, metrics.best_possible_h(outcome.evidence, outcome.margin) - h))
+                runs.append((h, best_possible_h(outcome.evidence, outcome.margin) - h))
         rows = [
             {
                 "classes": size,

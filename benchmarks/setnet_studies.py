@@ -16,7 +16,7 @@ from benchmarks.bench import Bench
 from benchmarks.common import record
 from zslkeras.data import DataSource, load_task
 from zslkeras.evaluation.metrics import FALSE_NEGATIVE_RATES
-from zslkeras.evaluation.summary import summarise
+from zslkeras.evaluation.report import summarise
 from zslkeras.models.setnet import diversity
 
 SETNET = {"method": "setnet", "gate": "stacking"}

@@ -12,6 +12,7 @@ import keras
 import numpy as np
 
 from benchmarks.common import machine, record
+from benchmarks.yardsticks import best_possible_h
 from zslkeras.config.precedence import resolve
 from zslkeras.data.loading import task_for
 from zslkeras.evaluation import metrics
@@ -50,7 +51,7 @@ def main(minutes: float, **options: str) -> None:
                 "rows_scored": "validation",
                 "epoch": epoch,
                 **metrics.accuracies(evidence, evidence.lead),
-                "h_at_best_bias": metrics.best_possible_h(evidence, evidence.lead),
+                "h_at_best_bias": best_possible_h(evidence, evidence.lead),
                 **{name: float(value) for name, value in model.get_metrics_result().items()},
                 "seconds": round(time.monotonic() - started),
                 "cpu_seconds": round(time.process_time() - cpu_started),

@@ -31,7 +31,7 @@ from zslkeras.tuning.workers import is_worker
 
 if TYPE_CHECKING:
     from zslkeras.classifier import Classifier
-    from zslkeras.evaluation.summary import Outcome
+    from zslkeras.evaluation.evidence import Outcome
 
 type PathLike = str | Path
 

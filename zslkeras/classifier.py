@@ -14,10 +14,9 @@ from zslkeras.data.new_classes import joined, read_new_classes
 from zslkeras.data.pictures import Picture, as_images
 from zslkeras.data.task import ClassTable, Task
 from zslkeras.encoders.encoder import ImageEncoder
-from zslkeras.evaluation.evidence import Evidence
+from zslkeras.evaluation.evidence import Evidence, Outcome
 from zslkeras.evaluation.prediction import Prediction, ranked
 from zslkeras.evaluation.report import completed, dataset_facts
-from zslkeras.evaluation.summary import Outcome
 from zslkeras.evaluation.unlearnt_rows import evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.extract import live_features, task_features

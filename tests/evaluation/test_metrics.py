@@ -42,7 +42,8 @@ def test_accuracies_are_means_over_classes(worked):
 def test_ausuc_is_the_area_under_the_steps(worked):
     # U rises by 25 while S is 5/6, and by 25 more once S has fallen to 2/3.
     assert metrics.ausuc(worked, worked.lead) == pytest.approx(25 * 5 / 6 + 25 * 2 / 3)
-    assert metrics.best_possible_h(worked, worked.lead) == pytest.approx(2 * 50 * (200 / 3) / (50 + 200 / 3))
+    best_h = metrics.harmonic_mean(*metrics.seen_unseen_curve(worked, worked.lead)).max()
+    assert best_h == pytest.approx(2 * 50 * (200 / 3) / (50 + 200 / 3))
 
 
 def test_figures_the_data_cannot_give_are_none(worked):
@@ -84,4 +85,7 @@ def test_metrics_agree_with_scikit_learn(seed, seen_classes, unseen_classes, bia
         assert figures[name] == pytest.approx(100 * balanced_accuracy_score(labels[rows], guesses[rows]))
     tied = evidence.lead.round()
     assert metrics.detection(on_seen, tied)["auroc"] == pytest.approx(100 * roc_auc_score(on_seen, tied))
-    assert figures["h"] <= metrics.best_possible_h(evidence, evidence.lead) + 1e-9
+    assert (
+        figures["h"]
+        <= metrics.harmonic_mean(*metrics.seen_unseen_curve(evidence, evidence.lead)).max() + 1e-9
+    )

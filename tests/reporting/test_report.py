@@ -14,8 +14,8 @@ from tests.conftest import generated_task
 from tests.reporting.browsing import AWKWARD_NAMES, watched_page
 from tests.reporting.conftest import rebuilt, without_test_images
 from zslkeras.data import ClassTable, Task
-from zslkeras.evaluation.evidence import Evidence
-from zslkeras.evaluation.summary import Outcome, summarise
+from zslkeras.evaluation.evidence import Evidence, Outcome
+from zslkeras.evaluation.report import summarise
 from zslkeras.gating.gate import Gate
 from zslkeras.reporting import charts
 from zslkeras.reporting.html_report import write_report

@@ -84,3 +84,26 @@ class Evidence:
         """Row weights that sum to 1 on each side, and give each of its classes an equal share."""
         shares = 1 / np.bincount(self.labels)[self.labels]
         return shares / np.bincount(self.from_seen, shares)[self.from_seen.astype(int)]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a model made of some labelled rows."""
+
+    evidence: Evidence
+    gate: str
+    margin: np.ndarray
+    confidence: np.ndarray
+    """The probability of the top class."""
+    p_unseen: np.ndarray
+    unknown: np.ndarray
+    rival_detectors: dict[str, np.ndarray]
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return np.where(self.margin >= 0, self.evidence.best[:, 0], self.evidence.best[:, 1])
+
+    @property
+    def detection_scores(self) -> dict[str, np.ndarray]:
+        """Each is low for an image that seems to be of an unseen class."""
+        return {"gate": self.margin, **self.rival_detectors}

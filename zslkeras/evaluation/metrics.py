@@ -22,10 +22,6 @@ def correct(evidence: Evidence, margin: np.ndarray) -> np.ndarray:
     return evidence.right & ((margin >= 0) == evidence.from_seen)
 
 
-def predicted(evidence: Evidence, margin: np.ndarray) -> np.ndarray:
-    return np.where(margin >= 0, evidence.best[:, 0], evidence.best[:, 1])
-
-
 def per_class(labels: np.ndarray, hits: np.ndarray) -> np.ndarray:
     """The accuracy of each class that has a row, in the order of their labels."""
     counts = np.bincount(labels)
@@ -83,11 +79,6 @@ def ausuc(evidence: Evidence, margin: np.ndarray) -> float | None:
         return None
     unseen, seen = seen_unseen_curve(evidence, margin)
     return float(np.trapezoid(seen, unseen) / 100)
-
-
-def best_possible_h(evidence: Evidence, margin: np.ndarray) -> float:
-    """H at the bias that suits these very rows: a yardstick for calibration, never a result."""
-    return float(harmonic_mean(*seen_unseen_curve(evidence, margin)).max())
 
 
 def detection(from_seen: np.ndarray, score: np.ndarray) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from zslkeras.config.settings import FALLBACK_UNSEEN_SHARE
 from zslkeras.data import Task
-from zslkeras.evaluation.summary import Outcome, summarise
+from zslkeras.evaluation import metrics
+from zslkeras.evaluation.evidence import Outcome
 
 Report = dict[str, Any]
 
@@ -27,6 +28,32 @@ def dataset_facts(task: Task, seen: np.ndarray) -> Report:
         "training_images": len(task.train),
         "test_images": len(task.test),
     }
+
+
+def summarise(outcome: Outcome | None) -> Report:
+    """The "test" and "detection" parts of a report. With no outcome, every figure is None."""
+    nothing = metrics.detection(np.zeros(0, bool), np.zeros(0))
+    names = ("zsl", "unseen", "seen", "h", "ausuc", "ece", "p_unseen_ece", "unseen_flagged_unknown")
+    test: Report = dict.fromkeys(names)
+    detection: Report = {**nothing, "id3m": nothing, "max_softmax": nothing, "hard_gate_fnr": None}
+    if outcome is None:
+        return {"test": test, "detection": detection}
+
+    evidence, margin, unseen = outcome.evidence, outcome.margin, ~outcome.evidence.from_seen
+    test |= metrics.accuracies(evidence, margin)
+    test["ausuc"] = metrics.ausuc(evidence, margin)
+    hits = metrics.correct(evidence, margin)
+    test["ece"] = metrics.calibration_error(outcome.confidence, hits, evidence.weights)
+    if evidence.two_sided:
+        test["p_unseen_ece"] = metrics.calibration_error(outcome.p_unseen, unseen, evidence.weights)
+    if unseen.any():
+        test["unseen_flagged_unknown"] = float(100 * outcome.unknown[unseen].mean())
+
+    by_score = {name: metrics.detection(~unseen, score) for name, score in outcome.detection_scores.items()}
+    detection |= by_score.pop("gate") | by_score
+    if outcome.gate == "hard" and not unseen.all():
+        detection["hard_gate_fnr"] = float(np.mean(evidence.clearance[~unseen] < 0))
+    return {"test": test, "detection": detection}
 
 
 def completed(report: Report, outcome: Outcome | None, seconds: dict[str, float]) -> Report:
@@ -80,13 +107,12 @@ def _over_seeds(reports: Sequence[Report]) -> Report:
     ]
 
     def statistic(function: Any) -> Report:
-        def of(values: list[float | None]) -> float | None:
+        def of(part: str, name: str) -> float | None:
+            values = [run[part][name] for run in runs]
             return None if None in values else float(function(values))
 
         parts = ("validation", "test", "detection")
-        return {
-            part: {name: of([run[part][name] for run in runs]) for name in runs[0][part]} for part in parts
-        }
+        return {part: {name: of(part, name) for name in runs[0][part]} for part in parts}
 
     deviation = statistic(lambda values: np.std(values, ddof=1))
     return {"count": len(runs), "mean": statistic(np.mean), "deviation": deviation, "runs": runs}

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from zslkeras.evaluation.evidence import Outcome
 from zslkeras.evaluation.metrics import seen_unseen_curve
-from zslkeras.evaluation.summary import Outcome
 from zslkeras.reporting.mistakes import ClassResult
 
 _STEP = 0.4

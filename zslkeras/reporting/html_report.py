@@ -7,7 +7,7 @@ import numpy as np
 
 from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
-from zslkeras.evaluation.summary import Outcome
+from zslkeras.evaluation.evidence import Outcome
 from zslkeras.reporting import charts
 from zslkeras.reporting.mistakes import Mistakes
 from zslkeras.reporting.similar_classes import TOO_ALIKE, closest_pairs

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zslkeras.data.task import Task
-from zslkeras.evaluation.summary import Outcome
+from zslkeras.evaluation.evidence import Outcome
 from zslkeras.explain.photos import data_address, open_photo
 
 _EXAMPLES = 3

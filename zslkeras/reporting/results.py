@@ -5,7 +5,7 @@ import time
 
 from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
-from zslkeras.evaluation.summary import Outcome
+from zslkeras.evaluation.evidence import Outcome
 from zslkeras.reporting.html_report import write_report
 from zslkeras.reporting.tensorboard_summary import write_summary
 from zslkeras.storage.model_folder import ModelFolder

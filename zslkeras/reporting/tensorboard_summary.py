@@ -12,7 +12,7 @@ from tensorboard.plugins.hparams import api as hparams
 
 from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
-from zslkeras.evaluation.summary import Outcome
+from zslkeras.evaluation.evidence import Outcome
 from zslkeras.explain.heatmaps import attention
 from zslkeras.explain.photos import open_photo, with_heat
 from zslkeras.extraction.feature_rows import Batch
