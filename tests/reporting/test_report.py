@@ -65,21 +65,21 @@ def test_the_headline_is_the_reports(image_model):
 
 def test_the_drawn_curves_enclose_the_reported_areas(image_model, image_outcome):
     def area(line):
-        x, y = np.transpose(line.points)
+        x, y = np.transpose(line)
         return np.trapezoid(y, x) / 100
 
     report = image_model.report
     assert area(charts.trade_off(image_outcome)) == pytest.approx(report["test"]["ausuc"], abs=0.3)
     expected = {"gate": report["detection"]["auroc"]}
     expected |= {name: report["detection"][name]["auroc"] for name in ("id3m", "max_softmax")}
-    assert {line.name: area(line) for line in charts.detection_curves(image_outcome)} == pytest.approx(
-        expected, abs=0.3
-    )
+    assert {
+        name: area(line) for name, line in charts.detection_curves(image_outcome).items()
+    } == pytest.approx(expected, abs=0.3)
 
 
 def test_a_long_curve_is_thinned_and_keeps_its_corner():
     x = np.append(np.linspace(0, 80, 100_000), 80)
-    points = charts.Line.through("", x, np.append(np.full(100_000, 90), 0)).points
+    points = charts.thinned(x, np.append(np.full(100_000, 90), 0))
     assert len(points) < 1000
     assert (points[0], *points[-2:]) == ([0, 90], [80, 90], [80, 0])
 
@@ -159,10 +159,10 @@ def test_tdcss_gets_its_factors_and_samples(quick_fit):
     features = task.features.copy()
     features[task.test] = np.nan
     plots = factor_plots(model, replace(task, features=features), with_test_rows=False)
-    assert {cloud.kind for cloud in plots["samples"].clouds} == {"real", "centre", "edge"}
-    clouds = plots["correlated"].clouds
-    centres = np.array([np.mean(cloud.points, axis=0) for cloud in clouds])
-    own = [np.linalg.norm(centres - p, axis=1).argmin() == i for i, c in enumerate(clouds) for p in c.points]
+    assert {kind for _, kind in plots["samples"]} == {"real", "centre", "edge"}
+    clouds = plots["correlated"].values()
+    centres = np.array([np.mean(cloud, axis=0) for cloud in clouds])
+    own = [np.linalg.norm(centres - p, axis=1).argmin() == i for i, c in enumerate(clouds) for p in c]
     assert np.mean(own) > 0.8
 
 

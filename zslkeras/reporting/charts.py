@@ -1,8 +1,6 @@
 """The report's line charts, as points from 0 to 100 on both axes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -13,42 +11,36 @@ from zslkeras.reporting.mistakes import ClassResult
 _STEP = 0.4
 """Points nearer than this along a line, about a pixel, are not drawn."""
 
-
-@dataclass(frozen=True)
-class Line:
-    name: str
-    points: list[list[float]]
-
-    @classmethod
-    def through(cls, name: str, x: np.ndarray, y: np.ndarray) -> Self:
-        points = np.column_stack([x, y])
-        travelled = np.cumsum(np.abs(np.diff(points, axis=0, prepend=points[:1])).sum(axis=1))
-        moves = np.flatnonzero(np.diff(travelled // _STEP))
-        # Both ends of each move are kept, so that a long straight stretch starts at its corner.
-        return cls(name, points[np.unique([0, *moves, *moves + 1, len(points) - 1])].tolist())
+Points = list[list[float]]
 
 
-def trade_off(outcome: Outcome) -> Line:
-    return Line.through("curve", *seen_unseen_curve(outcome.evidence, outcome.margin))
+def thinned(x: np.ndarray, y: np.ndarray) -> Points:
+    points = np.column_stack([x, y])
+    travelled = np.cumsum(np.abs(np.diff(points, axis=0, prepend=points[:1])).sum(axis=1))
+    moves = np.flatnonzero(np.diff(travelled // _STEP))
+    # Both ends of each move are kept, so that a long straight stretch starts at its corner.
+    return points[np.unique([0, *moves, *moves + 1, len(points) - 1])].tolist()
 
 
-def detection_curves(outcome: Outcome) -> list[Line]:
+def trade_off(outcome: Outcome) -> Points:
+    return thinned(*seen_unseen_curve(outcome.evidence, outcome.margin))
+
+
+def detection_curves(outcome: Outcome) -> dict[str, Points]:
     """For each detector: the share of seen images called unseen, against the share of unseen ones caught."""
-    lines = []
+    lines = {}
     for name, score in outcome.detection_scores.items():
         thresholds = np.append(-np.inf, np.unique(score))
         sides = (np.sort(score[side]) for side in (outcome.evidence.from_seen, ~outcome.evidence.from_seen))
-        lines.append(
-            Line.through(name, *(100 * np.searchsorted(s, thresholds, "right") / len(s) for s in sides))
-        )
+        lines[name] = thinned(*(100 * np.searchsorted(s, thresholds, "right") / len(s) for s in sides))
     return lines
 
 
-def class_profiles(results: Sequence[ClassResult], seen: np.ndarray) -> list[Line]:
+def class_profiles(results: Sequence[ClassResult], seen: np.ndarray) -> dict[str, Points]:
     """A step for each class, on each side. `results` come weakest first."""
-    lines = []
+    lines = {}
     for name, side in (("seen", True), ("unseen", False)):
         if accuracies := [result.accuracy for result in results if seen[result.label] == side]:
             edges = np.linspace(0, 100, len(accuracies) + 1).repeat(2)[1:-1]
-            lines.append(Line.through(name, edges, np.repeat(accuracies, 2)))
+            lines[name] = thinned(edges, np.repeat(accuracies, 2))
     return lines

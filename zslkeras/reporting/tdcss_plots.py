@@ -1,7 +1,5 @@
 """t-SNE of what TDCSS learnt: its two factors, and its pseudo-samples beside real images."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from zslkeras.classifier import Classifier
@@ -16,19 +14,8 @@ _FEWEST_POINTS = 6
 Groups = dict[tuple[int, str], np.ndarray]
 """Vectors by their class and kind: "real", "centre" or "edge"."""
 
-
-@dataclass(frozen=True)
-class Cloud:
-    label: int
-    kind: str
-    points: list[list[float]]
-    """From 0 to 100 on both axes."""
-
-
-@dataclass(frozen=True)
-class Plot:
-    classes: list[int]
-    clouds: list[Cloud]
+Plot = dict[tuple[int, str], list[list[float]]]
+"""The same groups as points, from 0 to 100 on both axes."""
 
 
 def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> dict[str, Plot]:
@@ -42,34 +29,27 @@ def factor_plots(classifier: Classifier, task: Task, with_test_rows: bool) -> di
     present = present[np.argsort(-counts.clip(max=_IMAGES_A_CLASS), kind="stable")]
     unseen = present[~classifier.seen[present]][: _CLASSES // 2]
     classes = [*unseen.tolist(), *present[classifier.seen[present]].tolist()][:_CLASSES]
-    shown = np.concatenate(
-        [evenly_spaced(rows[task.labels[rows] == label], _IMAGES_A_CLASS) for label in classes]
-    )
+    shown = np.concatenate([evenly_spaced(rows[task.labels[rows] == c], _IMAGES_A_CLASS) for c in classes])
     targets = classes[:_TARGETS]
-    sources = evenly_spaced(
-        task.train[~np.isin(task.labels[task.train], targets)], _SAMPLE_GROUPS * _IMAGES_A_CLASS
-    )
+    others = task.train[~np.isin(task.labels[task.train], targets)]
+    sources = evenly_spaced(others, _SAMPLE_GROUPS * _IMAGES_A_CLASS)
     features = classifier.features_of(task, np.concatenate([shown, sources])).only(model.reads)
 
     groups: dict[str, Groups] = {
         name: {(label, "real"): factor.numpy()[task.labels[shown] == label] for label in classes}
         for name, factor in model.factors(features.batch(slice(len(shown)))).items()
     }
-    vectors = task.classes.vectors
+    vectors, source_features = task.classes.vectors, features.batch(slice(len(shown), None))
     samples: Groups = {}
     for target in targets:
-        made = model.pseudo_samples(
-            features.batch(slice(len(shown), None)),
-            vectors[task.labels[sources]],
-            vectors[[target] * len(sources)],
-        )
+        wanted = vectors[[target] * len(sources)]
+        made = model.pseudo_samples(source_features, vectors[task.labels[sources]], wanted)
         for kind, values in made.items():
             # Each group has sources of its own, or t-SNE would gather the samples of one image.
             samples[target, kind] = values.numpy()[len(samples) :: _SAMPLE_GROUPS]
     if samples:
-        groups["samples"] = {
-            (label, "real"): groups["correlated"][label, "real"] for label in targets
-        } | samples
+        real = {(label, "real"): groups["correlated"][label, "real"] for label in targets}
+        groups["samples"] = real | samples
     return {name: _plot(own) for name, own in groups.items() if _can_be_laid_out(own)}
 
 
@@ -88,5 +68,4 @@ def _plot(groups: Groups) -> Plot:
     points = layout.fit_transform(vectors).astype(float)
     points = 100 * (points - points.min(axis=0)) / np.ptp(points, axis=0)
     parts = np.split(points, np.cumsum([len(own) for own in groups.values()])[:-1])
-    clouds = [Cloud(label, kind, part.tolist()) for (label, kind), part in zip(groups, parts, strict=True)]
-    return Plot(list(dict.fromkeys(label for label, _ in groups)), clouds)
+    return {group: part.tolist() for group, part in zip(groups, parts, strict=True)}
