@@ -58,10 +58,8 @@ def attributes_of(table: ClassTable) -> list[Attribute]:
         return _plain_attributes(table)
     encoding, length = stored_encoding(table.encoding), None
     if encoding.unit_length:
-        means = [column.scaled(np.array(column.mean)) for column in encoding.columns]
-        length = float(
-            np.linalg.norm(np.hstack(means)) / (np.linalg.norm(table.vectors.mean(axis=0)) + 1e-12)
-        )
+        means = np.hstack([column.scaled(np.array(column.mean)) for column in encoding.columns])
+        length = float(np.linalg.norm(means) / (np.linalg.norm(table.vectors.mean(axis=0)) + 1e-12))
     ends = np.cumsum([column.size for column in encoding.columns]).tolist()
     return [
         Attribute(column, slice(end - column.size, end), length)
@@ -84,8 +82,5 @@ def phrase(attribute: str, first: str, second: str) -> str:
     """An attribute with its `contrast`, as one label."""
     if not first:
         return attribute
-    return (
-        f"{attribute}: {first}"
-        if {first, second} == {"more", "less"}
-        else f"{attribute}: {first} vs {second}"
-    )
+    is_relative = {first, second} == {"more", "less"}
+    return f"{attribute}: {first}" if is_relative else f"{attribute}: {first} vs {second}"

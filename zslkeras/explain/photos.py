@@ -5,7 +5,6 @@ import io
 
 import numpy as np
 import PIL.Image
-from PIL import ImageOps
 
 from zslkeras.data.images import read_encoded, upright_rgb
 from zslkeras.data.task import Image
@@ -40,9 +39,8 @@ def with_heat(photo: Photo, heat: np.ndarray) -> Photo:
     stops, level = np.linspace(0, 255, len(_HEAT_COLOURS)), np.arange(256)
     bands = [levels.point(np.interp(level, stops, band).round().tolist()) for band in _HEAT_COLOURS.T]
     opacity = levels.point((255 * _HEAT_OPACITY * (level / 255) ** 0.6).round().tolist())
-    return PIL.Image.composite(
-        PIL.Image.merge("RGB", bands), ImageOps.grayscale(photo).convert("RGB"), opacity
-    )
+    grey = photo.convert("L").convert("RGB")
+    return PIL.Image.composite(PIL.Image.merge("RGB", bands), grey, opacity)
 
 
 def data_address(photo: Photo) -> str:

@@ -75,17 +75,15 @@ class ClassForm:
                 low, high = (0, 1) if column.kind == "yes/no" else (column.low, column.high)
                 row[column.name] = high if label in has else low
             else:
-                row[column.name] = self._categories(column, row.get(column.name), has, lacks)
+                row[column.name] = _categories(column, row.get(column.name), has, lacks)
         return {**row, "class": (values[self._name] or "").strip() or UNNAMED} if row else None
 
-    @staticmethod
-    def _categories(
-        column: Column, inherited: list[str] | None, has: list[str], lacks: list[str]
-    ) -> list[str]:
-        labels = dict(zip(column.categories, column.labels, strict=True))
-        allowed = [category for category, label in labels.items() if label not in lacks]
-        chosen = [category for category, label in labels.items() if label in has]
-        return chosen or [category for category in inherited or [] if category in allowed] or allowed
+
+def _categories(column: Column, inherited: list[str] | None, has: list[str], lacks: list[str]) -> list[str]:
+    labels = dict(zip(column.categories, column.labels, strict=True))
+    allowed = [category for category, label in labels.items() if label not in lacks]
+    chosen = [category for category, label in labels.items() if label in has]
+    return chosen or [category for category in inherited or [] if category in allowed] or allowed
 
 
 def _control(column: Column) -> Any:

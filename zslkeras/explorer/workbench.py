@@ -65,10 +65,8 @@ class Workbench:
             explanation = classifier.explain(photo, top=len(classifier.classes))
         except InputError as error:
             return self.message(str(error).replace(f"{photo}", Path(photo).name), is_problem=True)
-        new, prediction = (
-            set(classifier.classes.names[len(self.classifier.classes) :]),
-            explanation.prediction,
-        )
+        new = set(classifier.classes.names[len(self.classifier.classes) :])
+        prediction = explanation.prediction
         ranked = zip(count(1), prediction.classes, prediction.probabilities, explanation.seen)
         listed = [
             (rank, name, probability, "new" if name in new else "seen" if seen else "unseen")
@@ -84,10 +82,8 @@ class Workbench:
         return self._parts.result(explanation, listed, overall, maps, percent)
 
     def free_folder(self) -> Path:
-        folder = self.classifier.folder or MODELS / safe_folder_name(
-            self.classifier.report["dataset"]["name"]
-        )
-        folder = folder.resolve()
+        name = safe_folder_name(self.classifier.report["dataset"]["name"])
+        folder = (self.classifier.folder or MODELS / name).resolve()
         return next(path for n in count(2) if not (path := folder.with_name(f"{folder.name}-{n}")).exists())
 
     def save(self, rows: Sequence[Row], folder: str) -> str:

@@ -64,11 +64,9 @@ class Mistakes:
         wrong = np.flatnonzero((self._labels == label) & (self._predicted == taken_for))
         surest = task.test[wrong[np.argsort(-self._confidence[wrong], kind="stable")[:_EXAMPLES]]]
         rows = np.concatenate([task.train, task.test])
-        reference = self._thumbnails(rows[task.labels[rows] == taken_for][:1])
+        reference = next(iter(self._thumbnails(rows[task.labels[rows] == taken_for][:1])), None)
         examples = self._thumbnails(surest)
-        return Confusion(
-            label, taken_for, len(wrong), self._images[label], examples, next(iter(reference), None)
-        )
+        return Confusion(label, taken_for, len(wrong), self._images[label], examples, reference)
 
     def _thumbnails(self, rows: np.ndarray) -> list[str]:
         images = self._task.images

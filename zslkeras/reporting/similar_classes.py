@@ -54,9 +54,8 @@ def closest_pairs(table: ClassTable, among: np.ndarray, most: int) -> tuple[list
         nearness[np.arange(len(block)), block] = -np.inf
         nearest = nearness.argmax(axis=1)
         exact = np.linalg.norm(vectors[block] - vectors[nearest], axis=1) / usual
-        distances |= dict(
-            zip(zip(block.tolist(), nearest.tolist(), strict=True), exact.tolist(), strict=True)
-        )
+        for first, second, distance in zip(block.tolist(), nearest.tolist(), exact.tolist(), strict=True):
+            distances[first, second] = distance
 
     named = [attribute for attribute in attributes_of(table) if attribute.is_named]
 
@@ -68,10 +67,7 @@ def closest_pairs(table: ClassTable, among: np.ndarray, most: int) -> tuple[list
         differences = [phrase(a.column.name, *a.contrast(one, other)) for a in largest]
         return Pair(first, second, distances[first, second], differences)
 
-    once = [
-        (first, second) for first, second in distances if first < second or (second, first) not in distances
-    ]
+    once = [(a, b) for a, b in distances if a < b or (b, a) not in distances]
     closest = sorted(once, key=distances.__getitem__)[:most]
-    return [pair(*classes) for classes in closest], sum(
-        distance < TOO_ALIKE for distance in distances.values()
-    )
+    too_alike = sum(distance < TOO_ALIKE for distance in distances.values())
+    return [pair(*classes) for classes in closest], too_alike

@@ -20,8 +20,6 @@ from zslkeras.models.ensemble import attending
 from zslkeras.reporting.similar_classes import sketch
 from zslkeras.support.sampling import evenly_spaced
 
-RUN = "summary"
-
 _TRAINING_ROWS, _PHOTOS_A_GROUP, _TILE_SIDE = 128, 3, 112
 _FIGURES = ("zsl", "unseen", "seen", "h", "ausuc")
 
@@ -30,7 +28,7 @@ def write_summary(
     logs: Path, classifier: Classifier, task: Task, outcome: Outcome | None, report: dict[str, Any]
 ) -> None:
     """Add the run `summary` to `logs`. With no `outcome`, no test row is read."""
-    folder = logs / RUN
+    folder = logs / "summary"
     # A resumed fit may have come this far before.
     shutil.rmtree(folder, ignore_errors=True)
     writer = tf.summary.create_file_writer(str(folder))
@@ -72,10 +70,8 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
         return features.only(kinds).batch(np.searchsorted(rows, wanted))
 
     if network.detector.id3m:
-        tf.summary.histogram(
-            "disagreement/training",
-            network.detector(batch(training, network.detector.reads))["signals"][:, 0],
-        )
+        signals = network.detector(batch(training, network.detector.reads))["signals"]
+        tf.summary.histogram("disagreement/training", signals[:, 0])
         for name, side in sides.items():
             if outcome and side.any():
                 tf.summary.histogram(f"disagreement/{name}", outcome.evidence.signals[side, 0])
