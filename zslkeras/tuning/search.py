@@ -5,7 +5,6 @@ import gc
 import io
 import json
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,6 +43,10 @@ _RANDOM_SHARE = 0.2
 _DRAWS = 500
 
 
+def _number(trial: Trial) -> int:
+    return int(trial.trial_id) + 1
+
+
 def _values_of(trial: Trial) -> dict[str, Any]:
     # Values travel as JSON text: keras-tuner allows one type in a choice, and rounds floats between processes.
     return {key: json.loads(text) for key, text in trial.hyperparameters.values.items()}
@@ -66,15 +69,12 @@ class _Oracle(keras_tuner.Oracle):
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         rng = np.random.default_rng([self._settings.seed, len(self.trials)])
         tried = [_values_of(trial) for trial in self.trials.values()]
-        values = best = (
-            _values_of(self.get_best_trials()[0]) if tried else {k: v[0] for k, v in self._space.items()}
-        )
+        start = {key: choices[0] for key, choices in self._space.items()}
+        values = best = _values_of(self.get_best_trials()[0]) if tried else start
         for _ in range(_DRAWS):
             if values not in tried:
-                return {
-                    "status": TrialStatus.RUNNING,
-                    "values": {k: json.dumps(v) for k, v in values.items()},
-                }
+                texts = {key: json.dumps(value) for key, value in values.items()}
+                return {"status": TrialStatus.RUNNING, "values": texts}
             count = len(self._space) if rng.random() < _RANDOM_SHARE else rng.integers(1, 3)
             keys = rng.permutation(list(self._space))[:count].tolist()
             drawn = {key: self._space[key][rng.integers(len(self._space[key]))] for key in keys}
@@ -106,15 +106,17 @@ class Search(BaseTuner):
                 self.search(verbose=0)
         except keras_tuner.errors.FatalError as fatal:
             raise (fatal.__cause__ or fatal) from None
-        return sorted(_results(self._own_oracle.trials.values()), key=lambda result: result.number)
+        trials = sorted(self._own_oracle.trials.values(), key=_number)
+        return [_result(t) for t in trials if t.status in (TrialStatus.COMPLETED, TrialStatus.FAILED)]
 
     def run_trial(self, trial: Trial, **_: Any) -> dict[str, float]:
         started, values, self._divergence = time.monotonic(), _values_of(trial), None
+        title = f"Trial {_number(trial)}/{self._max_trials}"
         try:
             figures = self._validate(changed(self._protocol.settings, values))
         except DivergedError as error:
             self._divergence = str(error)
-            self._progress.note(f"Trial {int(trial.trial_id) + 1}/{self._max_trials} diverged.")
+            self._progress.note(f"{title} diverged.")
             return {"objective": 0.0}
         except Exception as error:
             raise keras_tuner.errors.FatalError from error
@@ -123,9 +125,7 @@ class Search(BaseTuner):
             gc.collect()
         self._log(trial, values, figures)
         name = "H" if "h" in figures else "ZSL"
-        self._progress.note(
-            f"Trial {int(trial.trial_id) + 1}/{self._max_trials}: validation {name} {figures['objective']:.1f}"
-        )
+        self._progress.note(f"{title}: validation {name} {figures['objective']:.1f}")
         return {**figures, "seconds": time.monotonic() - started}
 
     def on_trial_end(self, trial: Trial) -> None:
@@ -149,7 +149,7 @@ class Search(BaseTuner):
         return figures
 
     def _log(self, trial: Trial, values: dict[str, Any], figures: dict[str, float]) -> None:
-        name = f"trial-{int(trial.trial_id) + 1}"
+        name = f"trial-{_number(trial)}"
         writer = tf.summary.create_file_writer(str(self._folder / "logs" / name))
         with writer.as_default(step=0):
             hparams.hparams(values, trial_id=name)
@@ -165,13 +165,8 @@ def run_search(
     return Search(protocol, space, max_trials, folder, progress).run()
 
 
-def _results(trials: Iterable[Trial]) -> Iterable[TrialResult]:
-    for trial in trials:
-        number, values = int(trial.trial_id) + 1, _values_of(trial)
-        if trial.status == TrialStatus.FAILED:
-            yield TrialResult(number, values, None, None)
-        elif trial.status == TrialStatus.COMPLETED:
-            figures = {name: trial.metrics.get_last_value(name) for name in trial.metrics.metrics}
-            yield TrialResult(
-                number, values, {k: figures[k] for k in _FIGURES if k in figures}, figures["seconds"]
-            )
+def _result(trial: Trial) -> TrialResult:
+    if trial.status == TrialStatus.FAILED:
+        return TrialResult(_number(trial), _values_of(trial), None, None)
+    figures = {name: trial.metrics.get_last_value(name) for name in _FIGURES if trial.metrics.exists(name)}
+    return TrialResult(_number(trial), _values_of(trial), figures, trial.metrics.get_last_value("seconds"))

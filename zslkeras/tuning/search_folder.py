@@ -53,12 +53,7 @@ def claim_search(folder: Path, task: Task, settings: Settings, space: Space) -> 
 def write_trials(path: Path, trials: list[TrialResult], space: Space) -> None:
     figures = ("zsl", "unseen", "seen", "h")
     rows = (
-        [
-            t.number,
-            *((t.validation or {}).get(name) for name in figures),
-            t.seconds,
-            *(t.settings[key] for key in space),
-        ]
+        [t.number, *map((t.validation or {}).get, figures), t.seconds, *map(t.settings.get, space)]
         for t in trials
     )
     write_csv(path, ["trial", *(f"validation_{name}" for name in figures), "seconds", *space], rows)
