@@ -27,7 +27,9 @@ def export(network: Network, table: ClassTable, base_path: Path, precision: str)
 
 
 def _write(folder: Path, signatures: Mapping[str, Any], classes: Mapping[str, Any]) -> None:
-    root = _holder_of_weights(signatures)
+    # Tracking the Keras model instead would store each weight twice, and those that no signature reads.
+    root = tf.Module()
+    root.weights = list({v.ref(): v for graph in signatures.values() for v in graph.variables}.values())
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     extra = folder / "assets.extra"
     try:
@@ -40,21 +42,10 @@ def _write(folder: Path, signatures: Mapping[str, Any], classes: Mapping[str, An
     (extra / "classes.json").write_text(json.dumps(classes, ensure_ascii=False, indent=1), encoding="utf-8")
 
 
-def _holder_of_weights(signatures: Mapping[str, Any]) -> tf.Module:
-    """Tracking the Keras model instead would store each weight twice, and those that no signature reads."""
-    holder = tf.Module()
-    holder.weights = list(
-        {v.ref(): v for signature in signatures.values() for v in signature.variables}.values()
-    )
-    return holder
-
-
 def _refuse_unservable(folder: Path) -> None:
     """A user's own method may hold what a server loads without complaint, and then cannot run."""
-    functions = (
-        SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def.library
-    )
-    for node in (node for function in functions.function for node in function.node_def):
+    graph = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
+    for node in (node for function in graph.library.function for node in function.node_def):
         if node.op in _PYTHON_OPS or node.attr["_XlaMustCompile"].b:
             raise InputError(
                 "This model calls Python or XLA (tf.numpy_function, tf.py_function or jit_compile=True), "

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from zslkeras.data.task import ClassTable
 from zslkeras.encoders.close_ups import over_whole_picture
-from zslkeras.encoders.encoder import ImageEncoder, ReadyFeatures
+from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.encoders.readouts import Features
 from zslkeras.models.ensemble import attending
 from zslkeras.models.setnet import SetNet
@@ -26,10 +26,7 @@ def build_signatures(network: Network, table: ClassTable, precision: str) -> dic
         return _image_signatures(network, table, precision)
     if precision != "float32":
         raise InputError(f"A model fitted on ready features has no backbone to run in {precision}.")
-    return _ready_signatures(network, table, network.encoder)
-
-
-def _ready_signatures(network: Network, table: ClassTable, encoder: ReadyFeatures) -> dict[str, Graph]:
+    encoder = network.encoder
     source = tf.TensorSpec([None, encoder.width], "float32", "features")
     encode = traced(lambda vectors: encoder(finite(vectors, "features")), source)
     return _Answers(network, table, encode).signatures(source)
