@@ -114,7 +114,7 @@ def _fit(
     task = task_for(data, settings)
     for note in task.notes:
         progress.note(note)
-    config = _config_text(data, settings)
+    config = config_text(data, settings)
     with claim(path, task.name, config + fingerprints.training_digest(task)) as folder:
         load_tensorflow()
         from zslkeras.reporting.results import write_results
@@ -145,10 +145,6 @@ def _fit_once(
     seconds["features"] += time.monotonic() - trained
     classifier.report = completed(provenance.report, outcome, seconds)
     return classifier, outcome
-
-
-def _config_text(data: DataSource | Task, settings: Settings) -> str:
-    return config_text(data if isinstance(data, DataSource) else DataSource(), settings)
 
 
 def load(path: PathLike) -> Classifier:
@@ -244,7 +240,7 @@ def tune(
         raise DivergedError("Every trial diverged. Lower the learning rates in the settings and in [tune].")
     best = next(trial for trial in trials if scores.get(trial.number) == max(scores.values()))
     winner = changed(base, best.settings)
-    text = _config_text(data, winner)
+    text = config_text(data, winner)
     with written_whole(folder / "config.toml") as partial:
         partial.write_text(text, encoding="utf-8")
     model = winner_folder(folder, text, test)

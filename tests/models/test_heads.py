@@ -102,7 +102,7 @@ def test_values_that_say_nothing_of_looks_are_weighed_down():
     features = looks[labels] + 0.3 * rng.normal(size=(600, 16))
     seen, accuracy = labels < 40, {}
     for freedom in (0, 6):
-        model = Prototypes(vectors[:40], 16)
+        model = Prototypes(vectors[:40], 16, power=1.0)
         model.adapt(ClassStatistics.gather([(features[seen], labels[seen])], 40), freedom=freedom)
         accuracy[freedom] = np.mean(
             40 + np.argmax(model.score(features[~seen], vectors[40:]), 1) == labels[~seen]

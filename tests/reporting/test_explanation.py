@@ -125,7 +125,7 @@ def test_an_attribute_speaks_for_the_class_that_the_picture_agrees_with(image_mo
     model = image_model.add_classes(rivals)
     picture, _ = draw_shapes(colour="red", texture="solid", **shared, rng=np.random.default_rng(1))
     outputs = {name: values[0].numpy() for name, values in model.network(np.array(picture)[None]).items()}
-    lead = divide_lead(model, outputs, len(TRUTH), len(TRUTH) + 1)
+    lead = divide_lead(model.network, model.classes, outputs, len(TRUTH), len(TRUTH) + 1)
     assert [(r.attribute, r.weight > 0) for r in lead.attributes] == [("colour", True), ("texture", False)]
     assert (lead.photos, lead.gate) == pytest.approx((0, 0), abs=1e-3)
 

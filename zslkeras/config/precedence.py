@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from zslkeras.config.backbones import READY_FEATURES, find_backbone
 from zslkeras.config.methods import METHODS
-from zslkeras.config.recipes import Overrides, backbone_defaults, recipe_defaults
+from zslkeras.config.recipes import BACKBONE_DEFAULTS, Overrides, recipe_defaults
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.support.errors import InputError, suggestion, unknown_choice
 
@@ -39,7 +39,7 @@ def resolve(
 
     recipe = recipe_defaults(asked.get("recipe", "fast"), asked.get("method"), (source.dataset or "").lower())
     backbone = merged([*recipe, asked]).get("backbone", "")
-    settings = _checked(Settings, merged([*backbone_defaults(backbone), *recipe, asked]))
+    settings = _checked(Settings, merged([BACKBONE_DEFAULTS.get(str(backbone), {}), *recipe, asked]))
     check_combination(settings)
     return source, settings
 
@@ -97,8 +97,9 @@ def read_config(path: Path) -> Overrides:
     return config
 
 
-def config_text(source: DataSource, settings: Settings) -> str:
-    """A config file that repeats the run from any folder."""
+def config_text(source: object, settings: Settings) -> str:
+    """A config file that repeats the run from any folder. It cannot name a task that was built in Python."""
+    source = source if isinstance(source, DataSource) else DataSource()
     data = source.model_dump(exclude_none=True, exclude={"download"})
     for name, value in data.items():
         if isinstance(value, Path) or (

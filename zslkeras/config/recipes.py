@@ -68,16 +68,15 @@ _TDCSS_PAPER_ON: Overrides = {"cub": {"tdcss": {"targets": 2}}, "flo": {"tdcss":
 
 _BEST: Overrides = {"backbone": "dinov2-base", "validation": {"folds": 4}}
 
-_FROM_SCRATCH: Overrides = {
-    "thaw": {
-        "blocks": "all",
-        "head_first": False,
-        "rate": 4e-3,
-        "backbone_rate": 4e-3,
-        "epochs": 8,
-        "zoom": 0.9,
-    },
+_FROM_SCRATCH = {
+    "blocks": "all",
+    "head_first": False,
+    "rate": 4e-3,
+    "backbone_rate": 4e-3,
+    "epochs": 8,
+    "zoom": 0.9,
 }
+BACKBONE_DEFAULTS: Overrides = {"tiny": {"thaw": _FROM_SCRATCH}}
 
 
 def recipe_defaults(recipe: str, method: str | None, dataset: str) -> list[Overrides]:
@@ -88,7 +87,3 @@ def recipe_defaults(recipe: str, method: str | None, dataset: str) -> list[Overr
     if recipe == "paper":
         return [_SETNET_PAPER, _SETNET_PAPER_ON.get(dataset, {}), *quick_start]
     return [_BEST, *quick_start] if recipe == "best" else quick_start
-
-
-def backbone_defaults(backbone: str) -> list[Overrides]:
-    return [_FROM_SCRATCH] if backbone == "tiny" else []

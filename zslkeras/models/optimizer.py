@@ -1,4 +1,4 @@
-"""Adam in one pass over memory: with small batches, the update can cost more than the gradients."""
+"""Adam in one pass over memory. It overrides private hooks of Keras for a measured gain: see docs/speed.md."""
 
 from collections.abc import Sequence
 
