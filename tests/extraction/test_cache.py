@@ -17,6 +17,7 @@ from zslkeras.encoders.building import build_encoder
 from zslkeras.extraction import extract, runtimes
 from zslkeras.extraction.cache import FeatureStore, cache_entries, clear_cache
 from zslkeras.support.errors import InputError, ZslError
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 
 LAYOUT = {"pooled": ((3,), "float16"), "map": ((2, 3), "float16")}
@@ -112,7 +113,7 @@ def test_the_weights_are_hashed_once(files, monkeypatch):
 
 
 def test_int8_tells_apart_outputs_of_one_shape():
-    encoder = tiny().with_branches([tiny(seed=1).copy(name="twin")])
+    encoder = replaced(tiny(), branches={"twin": tiny(seed=1)})
     pixels = np.stack([encoder.resize(image) for image in PIXELS])
     features, expected = runtimes.build_runtime(encoder, "int8").run(pixels), encoder(pixels)
     assert relative_error(expected["twin_pooled"], expected["pooled"]) > 0.3

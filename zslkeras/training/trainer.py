@@ -10,14 +10,13 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from keras.callbacks import LambdaCallback
 
 from zslkeras.config.settings import Schedule
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models.head import Head
 from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.support.layers import prefetched
-from zslkeras.support.progress import Forecast, Progress
+from zslkeras.support.progress import Advance, Forecast, Progress
 from zslkeras.training.callbacks import Checkpoint, EpochLog, StopOnDivergence
 
 _WARM_UP_SHARE = 0.15
@@ -85,6 +84,10 @@ def batches(
     return prefetched(tf.data.Dataset.counter(skip).map(load))
 
 
+def _on_each_step(advance: Advance) -> keras.callbacks.Callback:
+    return keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs=None: advance(1))
+
+
 @dataclass(frozen=True)
 class Trainer:
     """Trains the models of one stage."""
@@ -129,9 +132,7 @@ class Trainer:
         replicas = model.distribute_strategy.num_replicas_in_sync
         size = replicas * math.ceil(min(batch_size, len(labels)) / replicas)
         with self.progress.steps(job, left) as advance:
-            shows = [
-                LambdaCallback(on_train_batch_begin=lambda *_, f=f: f(1)) for f in (advance, forecast.advance)
-            ]
+            shows = [_on_each_step(show) for show in (advance, forecast.advance)]
             model.fit(
                 batches(views, labels, size, self.seed, skip=done * steps),
                 epochs=epochs,
