@@ -1,5 +1,7 @@
 """The backbones by name, each with the preprocessing its weights expect."""
 
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,18 +13,47 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 READY_FEATURES = "xlsa17"
 """Not a network: the benchmarks' own res101.mat files."""
 
+_SIGLIP_ON_HUB = re.compile(r"hf://google/siglip2-[\w-]+-patch\d+-(\d+)")
+
 
 @dataclass(frozen=True)
 class Backbone:
     name: str
     description: str
     preset: str | None = None
-    """Where keras-hub finds the weights; None for a network trained from scratch."""
+    """Where the weights are, as hf://name or a folder; None for a network trained from scratch."""
     size: int = 224
     interpolation: str = "bilinear"
     mean: tuple[float, ...] = IMAGENET_MEAN
     deviation: tuple[float, ...] = IMAGENET_DEVIATION
     licence: str = ""
+    revision: str | None = None
+    """The hub commit that a SigLIP's files are taken from; None for the latest."""
+
+    @property
+    def has_words(self) -> bool:
+        """Whether it has a text side, whose vectors can be compared with its "aligned" features."""
+        return self.preset is not None and _siglip_size(self.preset) is not None
+
+
+def _siglip_size(preset: str) -> int | None:
+    """The side of a SigLIP's pictures, or None for any other preset. Hub names are judged without the network."""
+    if named := _SIGLIP_ON_HUB.fullmatch(preset):
+        return int(named[1])
+    try:
+        config = json.loads(Path(preset, "config.json").read_bytes())
+        is_siglip = config["model_type"] == "siglip"
+        return int(config.get("vision_config", {}).get("image_size", 224)) if is_siglip else None
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
+        return None
+
+
+def _siglip(
+    name: str, description: str, preset: str, licence: str = "", revision: str | None = None
+) -> Backbone:
+    size, half = _siglip_size(preset), (0.5, 0.5, 0.5)
+    assert size is not None
+    return Backbone(name, description, preset, size, "bilinear", half, half, licence, revision)
 
 
 def _dinov2(name: str, description: str) -> Backbone:
@@ -38,6 +69,20 @@ BACKBONES = {
     for backbone in (
         _dinov2("dinov2-small", "Self-supervised ViT-S/14; the default"),
         _dinov2("dinov2-base", "Self-supervised ViT-B/14; more accurate, and three times slower"),
+        _siglip(
+            "siglip2-base",
+            "Image-text ViT-B/16, which also reads class names; a download of 1.5 GB",
+            "hf://google/siglip2-base-patch16-224",
+            "Apache-2.0",
+            "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        ),
+        _siglip(
+            "siglip2-large",
+            "Image-text ViT-L/16; several times slower, and a download of 3.5 GB",
+            "hf://google/siglip2-large-patch16-256",
+            "Apache-2.0",
+            "787800c8990e6f058423089178e718139608408c",
+        ),
         _resnet(101, "ImageNet ResNet-101, as in the papers"),
         _resnet(50, "ImageNet ResNet-50"),
         _resnet(18, "ImageNet ResNet-18; the quickest pretrained one"),
@@ -52,6 +97,8 @@ BACKBONES = {
 def find_backbone(name: str) -> Backbone:
     if name in BACKBONES:
         return BACKBONES[name]
+    if _siglip_size(name) is not None:
+        return _siglip(name, "A SigLIP 2 model", name)
     if name.startswith("hf://") or (Path(name) / "config.json").is_file():
         return Backbone(name, "A keras-hub preset", preset=name, interpolation="bicubic")
     raise InputError(

@@ -25,7 +25,7 @@ def standardise(tokens: tf.Tensor) -> tf.Tensor:
     return centred * tf.math.rsqrt(variance + LAYER_NORM_EPSILON)
 
 
-class _Product(keras.Layer):
+class Product(keras.Layer):
     """A dense layer, or given `size` a convolution. Unlike Keras's, it adds its bias with the op that the
     runtime fuses into the product, and pads equally on all sides, as PyTorch does."""
 
@@ -80,7 +80,7 @@ class PatchEmbedding(FlatConfig, keras.Layer):
         self.patch = patch
 
     def build(self, input_shape: Shape) -> None:
-        self.projection = _Product(
+        self.projection = Product(
             "projection", 3, self.width, self.patch, self.patch, margin=0, dtype=self.dtype_policy
         )
         # Row 0 holds the class token together with its position.
@@ -99,6 +99,31 @@ class PatchEmbedding(FlatConfig, keras.Layer):
 
 
 @serializable
+class PatchTokens(FlatConfig, keras.Layer):
+    """Images to one token for each patch. There is no class token, whose attention a close-up would follow."""
+
+    def __init__(self, width: int, patch: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.width = width
+        self.patch = patch
+
+    def build(self, input_shape: Shape) -> None:
+        self.projection = Product(
+            "projection", 3, self.width, self.patch, self.patch, margin=0, dtype=self.dtype_policy
+        )
+        self.positions = self.add_weight(
+            name="positions", shape=self.compute_output_shape(input_shape)[1:], initializer="zeros"
+        )
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], (input_shape[1] // self.patch) ** 2, self.width)
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        patches = tf.reshape(self.projection(images), (-1, *self.positions.shape))
+        return tf.cast(patches + self.positions, "float32")
+
+
+@serializable
 class TransformerBlock(FlatConfig, keras.Layer):
     """Self-attention and a two-layer perceptron. The residual stream stays float32 under any policy."""
 
@@ -109,10 +134,10 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
     def build(self, input_shape: Shape) -> None:
         width = input_shape[-1]
-        self.query_key_value = _Product("query_key_value", width, 3 * width, dtype=self.dtype_policy)
-        self.merge = _Product("merge", width, width, dtype=self.dtype_policy)
-        self.expand = _Product("expand", width, self.hidden, dtype=self.dtype_policy)
-        self.contract = _Product("contract", self.hidden, width, dtype=self.dtype_policy)
+        self.query_key_value = Product("query_key_value", width, 3 * width, dtype=self.dtype_policy)
+        self.merge = Product("merge", width, width, dtype=self.dtype_policy)
+        self.expand = Product("expand", width, self.hidden, dtype=self.dtype_policy)
+        self.contract = Product("contract", self.hidden, width, dtype=self.dtype_policy)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
@@ -136,8 +161,19 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
     def perceptron(self, tokens: tf.Tensor) -> tf.Tensor:
         """What the perceptron adds to each token."""
-        added = self.contract(tf.nn.gelu(self.expand(_as_matrix(standardise(tokens)))))
+        added = self.contract(self.activate(self.expand(_as_matrix(standardise(tokens)))))
         return tf.reshape(tf.cast(added, "float32"), (-1, *tokens.shape[1:]))
+
+    def activate(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.nn.gelu(values)
+
+
+@serializable
+class TanhTransformerBlock(TransformerBlock):
+    """For weights that were trained with the tanh approximation of GELU."""
+
+    def activate(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.nn.gelu(values, approximate=True)
 
 
 @serializable
@@ -177,10 +213,10 @@ class ResidualBlock(FlatConfig, keras.Layer):
         channels = [input_shape[-1], *(conv[0] for conv in self.convs[:-1])]
         policy = self.dtype_policy
         self.chain = [
-            _Product(f"chain.{i}", channels[i], *conv, dtype=policy) for i, conv in enumerate(self.convs)
+            Product(f"chain.{i}", channels[i], *conv, dtype=policy) for i, conv in enumerate(self.convs)
         ]
         self.shortcut = (
-            _Product("shortcut", channels[0], *self.projection, dtype=policy) if self.projection else None
+            Product("shortcut", channels[0], *self.projection, dtype=policy) if self.projection else None
         )
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import zipfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 import keras
@@ -12,11 +11,14 @@ import keras
 from zslkeras.config.backbones import Backbone
 from zslkeras.encoders import blocks
 from zslkeras.encoders.encoder import ImageEncoder, plain_encoder
+from zslkeras.encoders.hub import folder_state
 from zslkeras.encoders.presets import port_preset
-from zslkeras.encoders.readouts import MapReadout
+from zslkeras.encoders.readouts import MapReadout, ProbeReadout
+from zslkeras.encoders.siglip import port_siglip
 from zslkeras.support.errors import InputError
 from zslkeras.support.files import cache_folder, written_whole
 from zslkeras.support.layers import replaced
+from zslkeras.support.progress import Progress
 
 _TINY_STAGES = ((16, 2), (32, 2), (64, 2), (64, 1))
 _TRANSFORMER_DEPTH = 2
@@ -31,6 +33,7 @@ def build_encoder(
     root: bool = True,
     depth: int | None = None,
     thawed: int | Literal["all"] = 0,
+    progress: Progress | None = None,
 ) -> ImageEncoder:
     """`depth` is how many of the last blocks are pooled; None is the backbone's usual number.
 
@@ -41,7 +44,7 @@ def build_encoder(
         stages = [blocks.ConvBlock(*stage) for stage in _TINY_STAGES]
         encoder = plain_encoder(backbone, stages, MapReadout(grid, False))
     else:
-        encoder = replaced(_pretrained(backbone, grid), crop=crop)
+        encoder = replaced(_pretrained(backbone, grid, progress or Progress()), crop=crop)
     readout = MapReadout(grid, False) if encoder.readout.root and not root else encoder.readout
     return replaced(encoder, readout=readout, depth=_checked_depth(encoder, depth, thawed))
 
@@ -49,7 +52,9 @@ def build_encoder(
 def _checked_depth(encoder: ImageEncoder, depth: int | None, thawed: int | Literal["all"]) -> int:
     """Only blocks whose outputs have one shape can be pooled together."""
     last = encoder.blocks[-1]
-    if isinstance(last, blocks.TransformerBlock):
+    if isinstance(encoder.readout, ProbeReadout):
+        usual = most = 0
+    elif isinstance(last, blocks.TransformerBlock):
         most = len(encoder.blocks) - 1
         usual = _TRANSFORMER_DEPTH
     elif isinstance(last, blocks.ResidualBlock):
@@ -66,10 +71,10 @@ def _checked_depth(encoder: ImageEncoder, depth: int | None, thawed: int | Liter
     return min(usual, most) if depth is None else depth
 
 
-def _pretrained(backbone: Backbone, grid: int) -> ImageEncoder:
+def _pretrained(backbone: Backbone, grid: int, progress: Progress) -> ImageEncoder:
     """Port a preset once. Later runs then need neither the network nor keras-hub."""
     assert backbone.preset is not None
-    key = hashlib.sha256(repr((backbone, grid, _folder_state(Path(backbone.preset)))).encode()).hexdigest()
+    key = hashlib.sha256(repr((backbone, grid, folder_state(backbone.preset))).encode()).hexdigest()
     ported = cache_folder() / "backbones" / f"zslkeras-{key[:20]}.keras"
     with (
         contextlib.suppress(OSError, TypeError, ValueError, zipfile.BadZipFile),
@@ -77,13 +82,8 @@ def _pretrained(backbone: Backbone, grid: int) -> ImageEncoder:
     ):
         if archive.testzip() is None:
             return keras.saving.load_model(ported, compile=False)
-    encoder = port_preset(backbone, grid)
+    encoder = port_siglip(backbone, grid, progress) if backbone.has_words else port_preset(backbone, grid)
     # A cache that cannot be written only costs time here.
     with contextlib.suppress(OSError), written_whole(ported) as partial:
         encoder.save(partial)
     return encoder
-
-
-def _folder_state(preset: Path) -> list[tuple[str, int, int]]:
-    files = sorted(preset.iterdir()) if preset.is_dir() else []
-    return [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from zslkeras.encoders.blocks import ResidualBlock, Shape, TransformerBlock, standardise
+from zslkeras.encoders.blocks import Product, ResidualBlock, Shape, TransformerBlock, standardise
 from zslkeras.support.layers import FlatConfig, serializable
 
 Features = dict[str, tf.Tensor]
@@ -71,6 +72,43 @@ class TokenReadout(FlatConfig, keras.Layer):
     def _map(self, tokens: tf.Tensor) -> tf.Tensor:
         side = math.isqrt(tokens.shape[1])
         return _positions(tf.reshape(tokens[:, -side * side :], (-1, side, side, tokens.shape[2])), self.grid)
+
+
+@serializable
+class ProbeReadout(FlatConfig, keras.Layer):
+    """Attention pooling: a learnt probe gathers from the tokens. The result is also "aligned" with text."""
+
+    root = False
+
+    def __init__(self, grid: int, heads: int, hidden: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.grid = grid
+        self.heads = heads
+        self.hidden = hidden
+
+    def build(self, input_shape: Shape) -> None:
+        width = input_shape[-1]
+        self.scale = self.add_weight(name="scale", shape=(width,), initializer="ones")
+        self.offset = self.add_weight(name="offset", shape=(width,), initializer="zeros")
+        # The probe is a constant, so its query and the keys' product are one column for each head.
+        self.probe = self.add_weight(name="probe", shape=(width, self.heads), initializer="zeros")
+        self.value = Product("value", width, width)
+        self.merge = Product("merge", width, width)
+        self.expand = Product("expand", width, self.hidden)
+        self.contract = Product("contract", self.hidden, width)
+
+    def call(self, tokens: tf.Tensor) -> Features:
+        _, length, width = tokens.shape
+        tokens = standardise(tokens)
+        weights = tf.nn.softmax(tf.transpose(tf.matmul(tokens, self.probe), (0, 2, 1)))
+        # Averaging first leaves one row a head to multiply, of which each head keeps its own columns.
+        values = self.value(tf.reshape(weights @ tokens, (-1, width)))
+        own = np.eye(self.heads, dtype="float32").repeat(width // self.heads, axis=1)
+        pooled = self.merge(tf.reduce_sum(tf.reshape(values, (-1, self.heads, width)) * own, axis=1))
+        pooled += self.contract(tf.nn.gelu(self.expand(standardise(pooled)), approximate=True))
+        side = math.isqrt(length)
+        cells = _positions(tf.reshape(tokens, (-1, side, side, width)), self.grid)
+        return {"pooled": pooled, "aligned": tf.identity(pooled), "map": cells * self.scale + self.offset}
 
 
 @serializable

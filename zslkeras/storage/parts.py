@@ -13,7 +13,7 @@ import numpy as np
 
 from zslkeras.encoders import blocks
 from zslkeras.encoders.encoder import ImageEncoder, ReadyFeatures
-from zslkeras.encoders.readouts import MapReadout, TokenReadout
+from zslkeras.encoders.readouts import MapReadout, ProbeReadout, TokenReadout
 from zslkeras.gating.detector import Detector
 from zslkeras.gating.gate import Gate
 from zslkeras.models import ID3M, TDCSS, Ensemble, Prototypes, SetNet
@@ -36,11 +36,14 @@ _KINDS: dict[str, tuple[type, str]] = {
     ),
     "patch_embedding": (blocks.PatchEmbedding, "width patch"),
     "transformer_block": (blocks.TransformerBlock, "heads hidden"),
+    "patch_tokens": (blocks.PatchTokens, "width patch"),
+    "tanh_transformer_block": (blocks.TanhTransformerBlock, "heads hidden"),
     "resnet_stem": (blocks.ResNetStem, "filters size"),
     "residual_block": (blocks.ResidualBlock, "convs projection"),
     "conv_block": (blocks.ConvBlock, "filters stride"),
     "hub_backbone": (blocks.HubBackbone, "backbone"),
     "token_readout": (TokenReadout, "grid normalise"),
+    "probe_readout": (ProbeReadout, "grid heads hidden"),
     "map_readout": (MapReadout, "grid root"),
     "ensemble": (Ensemble, "trained closed_form weight"),
     "setnet": (
