@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import layers
 
@@ -16,18 +17,23 @@ from zslkeras.support.layers import FlatConfig, serializable
 Shape = tuple[Any, ...]
 
 LAYER_NORM_EPSILON = 1e-6
+_LEAST_GAIN = 1e-3
 
 
-def standardise(tokens: tf.Tensor) -> tf.Tensor:
+def standardise(tokens: tf.Tensor, gain: tf.Tensor | None = None) -> tf.Tensor:
     """Layer normalisation without its scale and offset."""
     centred = tokens - tf.reduce_mean(tokens, axis=-1, keepdims=True)
     variance = tf.reduce_mean(centred * centred, axis=-1, keepdims=True)
+    # Applied last, the gain would be folded into the next kernel by the int8 converter.
+    centred = centred if gain is None else centred * gain
     return centred * tf.math.rsqrt(variance + LAYER_NORM_EPSILON)
 
 
 class Product(keras.Layer):
     """A dense layer, or given `size` a convolution. Unlike Keras's, it adds its bias with the op that the
     runtime fuses into the product, and pads equally on all sides, as PyTorch does."""
+
+    gain: keras.Variable | None = None
 
     def __init__(
         self,
@@ -56,6 +62,24 @@ class Product(keras.Layer):
         else:
             product = tf.nn.conv2d(_pad(values, self.margin), self.kernel, self.stride, "VALID")
         return tf.nn.bias_add(product, self.bias)
+
+
+class BalancedProduct(Product):
+    """A dense layer whose kernel has rows of one length, to be fed inputs multiplied by its `gain`.
+
+    int8 rounds all inputs to one step. Without the gains, large inputs that barely count would set that step.
+    """
+
+    def __init__(self, name: str, inputs: int, outputs: int, **kwargs: Any) -> None:
+        super().__init__(name, inputs, outputs, **kwargs)
+        self.gain = self.add_weight(
+            name="gain", shape=(inputs,), initializer="ones", trainable=False, autocast=False
+        )
+
+    def balance(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+        lengths = np.linalg.norm(kernel, axis=1)
+        gain = np.maximum(lengths / np.median(lengths), _LEAST_GAIN)
+        self.set_weights([kernel / gain[:, None], bias, gain])
 
 
 def _pad(maps: tf.Tensor, margin: int) -> tf.Tensor:
@@ -127,6 +151,8 @@ class PatchTokens(FlatConfig, keras.Layer):
 class TransformerBlock(FlatConfig, keras.Layer):
     """Self-attention and a two-layer perceptron. The residual stream stays float32 under any policy."""
 
+    _after_norm: type[Product] = Product
+
     def __init__(self, heads: int, hidden: int, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.heads = heads
@@ -134,9 +160,9 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
     def build(self, input_shape: Shape) -> None:
         width = input_shape[-1]
-        self.query_key_value = Product("query_key_value", width, 3 * width, dtype=self.dtype_policy)
+        self.query_key_value = self._after_norm("query_key_value", width, 3 * width, dtype=self.dtype_policy)
         self.merge = Product("merge", width, width, dtype=self.dtype_policy)
-        self.expand = Product("expand", width, self.hidden, dtype=self.dtype_policy)
+        self.expand = self._after_norm("expand", width, self.hidden, dtype=self.dtype_policy)
         self.contract = Product("contract", self.hidden, width, dtype=self.dtype_policy)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -149,10 +175,11 @@ class TransformerBlock(FlatConfig, keras.Layer):
     def attention(self, tokens: tf.Tensor, class_token_only: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         """What attention adds to each token, and its weights: `[images, heads, from, to]`."""
         _, length, width = tokens.shape
+        inputs = standardise(tokens, self.query_key_value.gain)
         # Plain matrices let the runtime fuse each product with its bias and activation.
         query, key, value = (
             tf.transpose(tf.reshape(part, (-1, length, self.heads, width // self.heads)), (0, 2, 1, 3))
-            for part in tf.split(self.query_key_value(_as_matrix(standardise(tokens))), 3, axis=1)
+            for part in tf.split(self.query_key_value(_as_matrix(inputs)), 3, axis=1)
         )
         query = query[:, :, :1] if class_token_only else query
         weights = tf.nn.softmax(tf.matmul(query, key, transpose_b=True))
@@ -161,7 +188,7 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
     def perceptron(self, tokens: tf.Tensor) -> tf.Tensor:
         """What the perceptron adds to each token."""
-        added = self.contract(self.activate(self.expand(_as_matrix(standardise(tokens)))))
+        added = self.contract(self.activate(self.expand(_as_matrix(standardise(tokens, self.expand.gain)))))
         return tf.reshape(tf.cast(added, "float32"), (-1, *tokens.shape[1:]))
 
     def activate(self, values: tf.Tensor) -> tf.Tensor:
@@ -170,7 +197,9 @@ class TransformerBlock(FlatConfig, keras.Layer):
 
 @serializable
 class TanhTransformerBlock(TransformerBlock):
-    """For weights that were trained with the tanh approximation of GELU."""
+    """SigLIP's block. Its GELU is the tanh approximation, and its norms' scales are too uneven to fold whole."""
+
+    _after_norm = BalancedProduct
 
     def activate(self, values: tf.Tensor) -> tf.Tensor:
         return tf.nn.gelu(values, approximate=True)

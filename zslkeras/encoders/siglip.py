@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,6 @@ _BASE = {
     "num_hidden_layers": 12,
     "image_size": 224,
     "patch_size": 16,
-    "max_position_embeddings": 64,
 }
 
 
@@ -49,17 +47,18 @@ class Tower:
 
     def __init__(self, backbone: Backbone, side: str, progress: Progress) -> None:
         self._backbone, self._side, self._progress = backbone, side, progress
+        self._file: Path | None = None
         with reading(path := backbone_file(backbone, "config.json", progress)):
             self.config: dict[str, Any] = _BASE | json.loads(path.read_bytes()).get(f"{side}_config", {})
         self.width, self.hidden = self.config["hidden_size"], self.config["intermediate_size"]
         self.heads, self.layers = self.config["num_attention_heads"], self.config["num_hidden_layers"]
 
-    @cached_property
-    def _file(self) -> Path:
-        return backbone_file(self._backbone, "model.safetensors", self._progress)
+    def fetch(self) -> Path:
+        self._file = self._file or backbone_file(self._backbone, "model.safetensors", self._progress)
+        return self._file
 
     def tensor(self, name: str, rows: Sequence[int] | None = None) -> np.ndarray:
-        name, path = f"{self._side}_model.{name}", self._file
+        name, path = f"{self._side}_model.{name}", self.fetch()
         # Opened anew each time, as every page read stays in memory while the file is mapped.
         with reading(path), safe_open(path, "numpy") as file:
             if rows is None:
@@ -79,9 +78,9 @@ class Tower:
         query, key, value = (self.dense(f"{layer}.self_attn.{part}_proj") for part in "qkv")
         query = [part * (self.width // self.heads) ** -0.5 for part in query]
         joined = (np.concatenate(parts, -1) for parts in zip(query, key, value, strict=True))
-        block.query_key_value.set_weights(self.after(f"{layer}.layer_norm1", *joined))
+        block.query_key_value.balance(*self.after(f"{layer}.layer_norm1", *joined))
         block.merge.set_weights(self.dense(f"{layer}.self_attn.out_proj"))
-        block.expand.set_weights(self.after(f"{layer}.layer_norm2", *self.dense(f"{layer}.mlp.fc1")))
+        block.expand.balance(*self.after(f"{layer}.layer_norm2", *self.dense(f"{layer}.mlp.fc1")))
         block.contract.set_weights(self.dense(f"{layer}.mlp.fc2"))
 
 
