@@ -28,7 +28,12 @@ class Bench:
             key: value for key, value in overrides.items() if key not in ("gate", "id3m.fnr", "id3m.folds")
         }
         trainer = Trainer(checkpoints=Path(self._checkpoints.name) / str(hash(str(trained))))
-        return Protocol(self.source, TrainingSet.of(self.task), changed(self.settings, overrides), trainer)
+        return Protocol(
+            self.source,
+            TrainingSet.of(self.task, self.source.classes),
+            changed(self.settings, overrides),
+            trainer,
+        )
 
     def test(self, overrides):
         """The classifier, and its outcome on the test rows."""
@@ -50,4 +55,4 @@ def refitted(protocol, choice, task):
     provenance = Provenance(
         report={}, settings={}, precision=precision, trained_from_block=start, trained_on=""
     )
-    return Classifier(protocol.refit(choice), task.classes, provenance)
+    return Classifier(protocol.refit(choice), protocol.data.classes, provenance)

@@ -15,6 +15,7 @@ from zslkeras.config.backbones import READY_FEATURES
 from zslkeras.config.precedence import changed, config_text, read_config, resolve
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import fingerprints
+from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.loading import load_task, task_for
 from zslkeras.data.sources.feature_files import write_features
 from zslkeras.data.task import Task
@@ -42,11 +43,15 @@ def fit(
     images: PathLike | None = None,
     features: PathLike | None = None,
     classes: PathLike | None = None,
+    names: PathLike | Sequence[str] | None = None,
     unseen: PathLike | Sequence[str] | None = None,
     split: str | None = None,
     semantics: str | None = None,
     data_dir: PathLike | None = None,
     download: bool | None = None,
+    about: str | None = None,
+    words: bool | None = None,
+    unseen_share: float | None = None,
     method: str | None = None,
     gate: str | None = None,
     backbone: str | None = None,
@@ -77,8 +82,15 @@ def fit(
         The classifier, with its `report` and its `folder`.
     """
     data = {"images": images, "features": features, "classes": classes, "unseen": unseen, "split": split}
-    data |= {"semantics": semantics, "data_dir": data_dir}
-    chosen = {"method": method, "gate": gate, "backbone": backbone, "finetune": finetune, "recipe": recipe}
+    data |= {"semantics": semantics, "data_dir": data_dir, "names": names}
+    chosen: dict[str, Any] = {
+        "method": method,
+        "gate": gate,
+        "backbone": backbone,
+        "finetune": finetune,
+        "recipe": recipe,
+    }
+    chosen |= {"about": about, "words": words, "unseen_share": unseen_share}
     options = {**data, **chosen, "download": download, "shots": shots, "seed": seed}
     return _fit(
         *_resolved(dataset, options, settings, config), seeds, out, export, test, progress_for(verbose)
@@ -92,7 +104,7 @@ def _resolved(
     config: PathLike | None,
 ) -> tuple[DataSource | Task, Settings]:
     if isinstance(dataset, Task):
-        return dataset, resolve(options, settings, config)[1]
+        return dataset, resolve(options, settings, config, dataset.features is None)[1]
     return resolve({**options, "dataset": dataset}, settings, config)
 
 
@@ -139,8 +151,8 @@ def _fit_once(
     from zslkeras.training.trainer import Trainer
 
     trainer = Trainer(progress=progress, logs=logs, checkpoints=folder.checkpoints / str(settings.seed))
-    network, provenance, seconds = train(task, settings, trainer, for_test=test)
-    classifier, trained = Classifier(network, task.classes, provenance), time.monotonic()
+    network, classes, provenance, seconds = train(task, settings, trainer, for_test=test)
+    classifier, trained = Classifier(network, classes, provenance), time.monotonic()
     outcome = classifier.score(task, progress) if test and len(task.test) else None
     seconds["features"] += time.monotonic() - trained
     classifier.report = completed(provenance.report, outcome, seconds)
@@ -173,13 +185,17 @@ def extract_features(
     **data: Any,
 ) -> Path:
     """Write each image's pooled features, label and split to an .npz file that `fit(features=...)` reads."""
-    source, resolved = resolve({**data, "dataset": dataset, "backbone": backbone, "seed": seed}, settings)
+    source, resolved = resolve(
+        {**data, "dataset": dataset, "backbone": backbone, "seed": seed, "words": False}, settings
+    )
     path = Path(out).expanduser()
     if path.suffix.lower() != ".npz":
         raise InputError(f"--out must name an .npz file. Received: {path}.")
     if resolved.backbone == "tiny":
         raise InputError("`tiny` has no weights until a fit trains it. Name a pretrained --backbone.")
-    task = load_task(source, seed=resolved.seed, ready_features=resolved.backbone == READY_FEATURES)
+    task = load_task(
+        source, seed=resolved.seed, ready_features=resolved.backbone == READY_FEATURES, words=True
+    )
     vectors = task.features
     if vectors is None:
         load_tensorflow()
@@ -223,6 +239,8 @@ def tune(
     works_for_chief, progress = is_worker(), progress_for(verbose)
     data, base = _resolved(dataset, options, settings, config)
     task = task_for(data, base)
+    if task.seen.sum() < FEWEST_SEEN_CLASSES:
+        raise InputError(f"A search needs photos of {FEWEST_SEEN_CLASSES} classes or more, to hold some out.")
     asked = {**(read_config(Path(config)).get("tune", {}) if config else {}), **(space or {})}
     searched = search_space(base, asked, has_map=task.features is None)
     folder = Path(out).expanduser() if out else SEARCHES / task.name

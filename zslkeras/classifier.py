@@ -30,6 +30,7 @@ from zslkeras.support.errors import InputError, unknown_choice
 from zslkeras.support.files import written_whole
 from zslkeras.support.progress import Progress, progress_for
 from zslkeras.training.updates import with_classes
+from zslkeras.training.words import with_words
 
 type Side = Literal["seen", "unseen"]
 
@@ -184,7 +185,12 @@ class Classifier:
         return task_features(self.network.encoder, task, rows, precision, progress or Progress(), start)
 
     def add_classes(
-        self, classes: str | Path | ClassTable | Sequence[Mapping[str, Any]], images: str | Path | None = None
+        self,
+        classes: str | Path | ClassTable | Sequence[Mapping[str, Any]] | None = None,
+        images: str | Path | None = None,
+        *,
+        names: str | Path | Sequence[str] | None = None,
+        verbose: bool | Progress = False,
     ) -> Self:
         """Return a new classifier that also names `classes`. This one is left as it is.
 
@@ -192,15 +198,31 @@ class Classifier:
             classes: a table file, or a dict for each class with its name under "class". Columns are matched to
                 the model's by name.
             images: a folder with a folder of photos for any of the new classes. They stay unseen for the gate.
+            names: in place of `classes`, for a model that reads words.
         """
-        table, photos = read_new_classes(self.classes.encoding, classes, images)
-        extended, provenance = joined(self.classes, table), self.provenance
+        provenance = self.provenance
+        table, photos = read_new_classes(self.classes, classes, names, images, bool(provenance.prompts))
+        if provenance.prompts:
+            table = with_words(table, provenance.prompts, progress_for(verbose))
+        extended = joined(self.classes, table)
         network = with_classes(self.network, table, photos)
         if photos:
             marks = fingerprints.image_marks(image for own in photos.values() for image in own)
             learnt = fingerprints.pack([*fingerprints.unpack(provenance.trained_on), *marks])
             provenance = provenance.model_copy(update={"trained_on": learnt})
         return type(self)(network, extended, provenance)
+
+    def word_vectors(
+        self,
+        classes: str | Path | Sequence[Mapping[str, Any]] | None = None,
+        *,
+        names: str | Sequence[str] | None = None,
+    ) -> np.ndarray:
+        """What the SavedModel's `new_named_classes` takes for these classes, given as to `add_classes`."""
+        words = self.add_classes(classes, names=names).classes.words
+        if words is None:
+            raise InputError("This model reads no names, so its classes have no word vectors.")
+        return words[len(self.classes) :]
 
     def explain(self, image: Picture, top: int = 5) -> Explanation:
         """Why the image got its name. The result has `to_json()` and `save(path)`, which draws a figure."""

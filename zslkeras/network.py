@@ -9,7 +9,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from zslkeras.encoders.encoder import Encoder, ImageEncoder
-from zslkeras.gating.detector import Detector
+from zslkeras.gating.detector import Detector, no_evidence
 from zslkeras.gating.gate import Gate
 from zslkeras.models.scorer import Scorer
 from zslkeras.support.errors import InputError
@@ -27,6 +27,7 @@ class Network(keras.Model):
         novel_scorer: the SetNet paper's second network, which embeds the images that the hard gate calls unseen.
             It reads the encoder's branch `NOVEL_BRANCH`.
         scale: the size of the scorer's scores; embeddings are divided by it.
+        detector: None for a model with too few seen classes to know what is usual of them.
         seen: for each class, whether it had training images.
     """
 
@@ -36,7 +37,7 @@ class Network(keras.Model):
         scorer: Scorer,
         novel_scorer: Scorer | None,
         scale: float,
-        detector: Detector,
+        detector: Detector | None,
         gate: Gate,
         seen: ArrayLike,
         class_embeddings: ArrayLike,
@@ -51,7 +52,7 @@ class Network(keras.Model):
     def reads(self) -> tuple[str, ...]:
         """The kinds of feature that `classify` needs."""
         novel = [f"{NOVEL_BRANCH}_{kind}" for kind in self.novel_scorer.reads] if self.novel_scorer else []
-        return tuple(sorted({*self.scorer.reads, *self.detector.reads, *novel}))
+        return tuple(sorted({*self.scorer.reads, *(self.detector.reads if self.detector else ()), *novel}))
 
     @property
     def image_encoder(self) -> ImageEncoder:
@@ -68,7 +69,8 @@ class Network(keras.Model):
     def observe(self, features: Mapping[str, Any]) -> Outputs:
         """What does not depend on the classes: each image's "embedding", and the detector's evidence."""
         features = {kind: tf.cast(features[kind], "float32") for kind in self.reads}
-        observed, embedding = self.detector(features), self.scorer.embed_images(features)
+        embedding = self.scorer.embed_images(features)
+        observed = self.detector(features) if self.detector else no_evidence(tf.zeros_like(embedding[:, 0]))
         if self.novel_scorer:
             own = {kind: features[f"{NOVEL_BRANCH}_{kind}"] for kind in self.novel_scorer.reads}
             embedding = tf.where(

@@ -170,7 +170,7 @@ def test_workbook_faults(tmp_path, cell, value, message):
         ("class;weight\na;1.234\nb;7\n", "row 2.*could be 1.234 or 1234"),
         ('class,e\na,"[1, 2]"\nb,"[3, 4]"\nc,"[1, 2, 3]"\n', "row 4.*3 numbers"),
         ("class,notes\na,x\nb,y\n", "no column that describes"),
-        ("class\na\nb\n", "only one column"),
+        ("class\na\nb\n", "no column that describes"),
         ("class,weight\n", "no rows"),
         ("", "is empty"),
         ("\x89PNG\0\0\0\r", "not text"),

@@ -20,7 +20,7 @@ from zslkeras.encoders.siglip import Tower
 from zslkeras.extraction import texts
 from zslkeras.extraction.cache import cache_entries, clear_cache
 from zslkeras.extraction.runtimes import build_runtime
-from zslkeras.extraction.texts import text_vectors, token_counts
+from zslkeras.extraction.texts import text_vectors
 from zslkeras.storage import parts
 from zslkeras.support.errors import InputError, ZslError
 from zslkeras.support.progress import Progress
@@ -195,7 +195,6 @@ def test_the_text_side_agrees_with_numpy_whatever_else_is_in_the_call(tiny, monk
     vectors = text_vectors(tiny, given, SILENT)
     assert vectors.dtype == "float32"
     np.testing.assert_allclose(vectors, expected, atol=1e-5)
-    assert token_counts(tiny, given[:6], SILENT) == [8, 3, 3, 1, 14, 101]
     assert text_vectors(tiny, [], SILENT).shape == (0, WIDTH)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 import PIL.Image
 
 import zslkeras
+from tests.encoders.test_siglip import write_tiny_siglip
 from tests.formats.own_methods import OWN_METHODS
 from zslkeras.data import DataSource, load_task, write_shapes
 
@@ -46,9 +47,9 @@ NEW_CLASS = {"class": "new", "shape": "circle", "colour": "red", "texture": "sol
 
 
 def outputs_of(model, inputs):
-    """With one class added. `inputs` are pixels or ready features."""
+    """With one class added, unless that takes a text side. `inputs` are pixels or ready features."""
     blanks = {"description": ""} if "description" in str(model.classes.encoding) else {}
-    network = model.add_classes([NEW_CLASS | blanks]).network
+    network = (model if model.report.get("words") else model.add_classes([NEW_CLASS | blanks])).network
     outputs = network(network.encoder.resize(inputs) if inputs.ndim == 4 else inputs)
     return {name: outputs[name].numpy() for name in OUTPUTS}
 
@@ -60,6 +61,7 @@ def write_presets():
     models.DINOV2Backbone(14, 2, 8, 2, 16, image_shape=(28, 28, 3)).save_to_preset("dinov2")
     models.ResNetBackbone([64], [7], [64, 8], [1, 2], [1, 2], "basic_block").save_to_preset("resnet")
     models.ViTBackbone((28, 28, 3), 14, 1, 2, 8, 16).save_to_preset("vit")
+    write_tiny_siglip("siglip")
 
 
 def described_shapes():
@@ -96,6 +98,7 @@ def main(version):
     )
     ready = {"dataset": dataclasses.replace(shapes, images=None, features=np.float32(vectors))}
     on_dinov2 = {"backbone": "dinov2", "method": "prototypes"}
+    on_siglip = {"backbone": "siglip", "settings": {"features.size": 32}}
     for name, fit in OWN_METHODS.items():
         zslkeras.register_method(name, fit)
 
@@ -119,6 +122,8 @@ def main(version):
             "tdcss-paper": {**ready, "method": "tdcss", "recipe": "paper", "settings": PAPER_TDCSS},
             "tdcss-bare": {**ready, "method": "tdcss", "settings": {"tdcss.disentangle": False}},
             "text-column": {**on_dinov2, **described_shapes()},
+            "words": {"words": True, **on_siglip},
+            "names": {"dataset": None, "names": "cat,dog", **on_siglip},
             "refined": {"backbone": "dinov2"},
             **{name: {"backbone": "dinov2", "method": name} for name in OWN_METHODS},
         }

@@ -24,7 +24,7 @@ def image_outcome(image_model, image_task):
 def rebuilt(model, parts=(), **table):
     """The model with other parts in its network, or other fields in its class table."""
     network, classes = replaced(model.network, **dict(parts)), replace(model.classes, **table)
-    embeddings = network.scorer.embed_table(classes.vectors, model.seen)
+    embeddings = network.scorer.embed_table(classes, model.seen)
     return Classifier(replaced(network, class_embeddings=embeddings), classes, model.provenance)
 
 

@@ -31,7 +31,7 @@ _OPS = """
     ReadVariableOp RealDiv Relu Reshape RestoreV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape
     ShardedFilename Size Softmax SpaceToDepth Split Sqrt Square Squeeze StatefulPartitionedCall StatelessCase
     StatelessIf StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringSplitV2 Sub
-    Substr Sum TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
+    Substr Sum Tanh TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
     TensorListStack Tile TopKV2 Transpose Unique Unpack VarHandleOp While ZerosLike
 """
 ALLOWED_OPS = set(_OPS.split())

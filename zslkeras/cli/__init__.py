@@ -12,7 +12,7 @@ from zslkeras.support.errors import InputError, ZslError
 
 app = typer.Typer(
     help="Zero-shot image recognition: name classes that had no training images.\n\n"
-    "Start with `zslkeras fit --dataset shapes`, which needs no download.",
+    "Start with `zslkeras fit --names cat,dog,okapi`, or with `--dataset shapes`, which needs no download.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -12,10 +12,13 @@ from zslkeras.cli.printing import print_result, say
 
 def add_classes(
     model: shared.Model,
-    classes: Annotated[
-        Path, Option(metavar="TABLE", help="The new classes, with the columns of the model's table.")
-    ],
     out: Annotated[Path, Option(metavar="DIR", help="The new model's folder.")],
+    classes: Annotated[
+        Path | None, Option(metavar="TABLE", help="The new classes, with the columns of the model's table.")
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="NAME,...|FILE", help="Just their names, for a model that reads words.")
+    ] = None,
     images: Annotated[
         Path | None, Option(metavar="DIR", help="A few photos of new classes, a folder each.")
     ] = None,
@@ -27,8 +30,10 @@ def add_classes(
     from zslkeras.storage.model_folder import refuse_taken
 
     refuse_taken(out)
-    table, photos = read_new_classes(ModelFile.find(model).manifest.classes.encoding, classes, images)
-    extended = zslkeras.load(model).add_classes(table, images)
+    manifest = ModelFile.find(model).manifest
+    words = bool(manifest.provenance.prompts)
+    table, photos = read_new_classes(manifest.classes.table(), classes, names, images, words)
+    extended = zslkeras.load(model).add_classes(classes, images, names=names, verbose=True)
     extended.save(out)
     if extended.network.scorer.learns_from_class_vectors:
         say(

@@ -67,4 +67,4 @@ def cache(action: Annotated[Literal["show", "clear"], Argument()], json: shared.
                 (e.description, "" if e.images is None else f"{e.images:,}", decimal(e.bytes))
                 for e in entries
             )
-            print_table(("Contents", "Images", "Size"), rows)
+            print_table(("Contents", "Rows", "Size"), rows)

@@ -39,16 +39,24 @@ DATA = {
     ),
     "features": _option(Path, "FILE", "Vectors made elsewhere, as .npz or .mat, in place of images."),
     "classes": _option(Path, "TABLE", "A row for each class: CSV, TSV or xlsx."),
+    "names": _option(str, "NAME,...|FILE", "Classes with no photos and no row; enough on their own."),
     "unseen": _option(str, "NAME,...|FILE", "Classes whose images are kept for testing."),
 }
 BACKBONE = {
     "backbone": _option(
-        str, "NAME", "See `zslkeras list backbones`. [default: dinov2-small; tiny for shapes]"
+        str, "NAME", "See `zslkeras list backbones`. [default: siglip2-base with words, else dinov2-small]"
     ),
     "seed": _option(int, "N", "Of splits, weights and batches. [default: 0]"),
 }
 TRAINING = {
-    "method": _option(str, "NAME", "ensemble, setnet, prototypes or tdcss. [default: ensemble]"),
+    "about": _option(str, "TEXT", "What the pictures show, such as 'traffic signs'."),
+    "words": _flag("--words/--no-words", "Read the class names. [default: for your own images]"),
+    "unseen_share": _option(
+        float, "P", "Of the images to come. [default: all classes as common; 0.5 for --dataset]"
+    ),
+    "method": _option(
+        str, "NAME", "ensemble, setnet, prototypes or tdcss. [default: prototypes with words, else ensemble]"
+    ),
     "gate": _option(str, "soft|hard|stacking|none", "How seen and unseen classes compete. [default: soft]"),
     **BACKBONE,
     "finetune": _flag("--finetune", "Train the backbone's last blocks too."),

@@ -60,7 +60,7 @@ def predict(
             if json:
                 print_json(prediction.to_json(), indent=None)
             elif not (csv or prediction.error):
-                _print_ranking(prediction)
+                _print_ranking(prediction, bool(classifier.seen.any()))
     if csv:
         ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
         write_csv(csv, ["image", *ranks, "p_unseen", "unknown", "error"], rows)
@@ -77,13 +77,11 @@ def _row(prediction: Prediction, top: int) -> list[object]:
     return [prediction.image, *ranked, *blanks, p_unseen, prediction.unknown, prediction.error]
 
 
-def _print_ranking(prediction: Prediction) -> None:
-    verdict = (
-        "UNKNOWN: like no class in the table. The nearest are"
-        if prediction.unknown
-        else f"{prediction.p_unseen:.0%} likely to be of an unseen class"
-    )
-    print(f"{prediction.image}: {verdict}")
+def _print_ranking(prediction: Prediction, has_sides: bool) -> None:
+    verdict = f" {prediction.p_unseen:.0%} likely to be of an unseen class" if has_sides else ""
+    if prediction.unknown:
+        verdict = " UNKNOWN: like no class in the table. The nearest are"
+    print(f"{prediction.image}:{verdict}")
     for name, chance in zip(prediction.classes, prediction.probabilities, strict=True):
         print(f"  {chance:6.1%}  {name}")
 

@@ -13,6 +13,7 @@ FIGURES = {
     "h": "H      harmonic mean of U and S",
     "ausuc": "AUSUC  area under the seen-unseen curve",
 }
+_EVIDENCE = {"names": "by name alone", "table": "with the table", "photos": "with the photos"}
 
 
 def print_json(value: Any, indent: int | None = 2) -> None:
@@ -47,11 +48,17 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
 
 def print_report(report: dict[str, Any]) -> None:
     data, seeds = report["dataset"], report.get("seeds")
-    setting = ", ".join(filter(None, [data["split"] and f"{data['split']} split", data["semantics"]]))
+    setting = ", ".join(
+        filter(
+            None,
+            [data["split"] and f"{data['split']} split", data["semantics"] != "names" and data["semantics"]],
+        )
+    )
     print(
         f"\n{data['name']}{f' ({setting})' if setting else ''}: {data['seen_classes']} seen and "
         f"{data['unseen_classes']} unseen classes\n{report['method']} on {report['backbone']}"
-        f"{', fine-tuned' if report['finetune'] else ''}; gate: {report['gate']}; "
+        f"{', fine-tuned' if report['finetune'] else ''}{', with words' if report.get('words') else ''}; "
+        f"gate: {report['gate']}; "
         + (f"mean ± deviation of {seeds['count']} seeds\n" if seeds else f"seed {report['seed']}\n")
     )
 
@@ -64,9 +71,18 @@ def print_report(report: dict[str, Any]) -> None:
         return f"{report[part][name]:.1f}" + (" ({:.0f} to {:.0f})".format(*low_high) if low_high else "")
 
     rows = [(words, cell("test", name), cell("validation", name)) for name, words in FIGURES.items()]
-    print_table(("Accuracy, mean over classes (%)", "Test", "Validation estimate"), rows)
-    print()
-    if report["test"]["zsl"] is None:
+    if report["validation"]["folds"] or report["test"]["ece"] is not None:
+        print_table(("Accuracy, mean over classes (%)", "Test", "Validation estimate"), rows)
+        print()
+    if (added := report.get("evidence", {})).get("names") is not None:
+        steps = (f"{added[kind]:.1f} {words}" for kind, words in _EVIDENCE.items() if added[kind] is not None)
+        print(f"Validation H: {', '.join(steps)}.")
+    if not report["validation"]["folds"]:
+        print(
+            "There is no estimate of this model's accuracy: that takes photos of 3 classes or more, and about 10 "
+            "photos of each of 10 classes for a useful one."
+        )
+    elif report["test"]["zsl"] is None:
         print("No unseen test image was scored. The estimate comes from seen classes held out of training.")
     if report["detection"]["auroc"] is not None:
         auroc, baseline = cell("detection", "auroc"), report["detection"]["max_softmax"]["auroc"]

@@ -67,11 +67,11 @@ def _resnet(depth: int, description: str) -> Backbone:
 BACKBONES = {
     backbone.name: backbone
     for backbone in (
-        _dinov2("dinov2-small", "Self-supervised ViT-S/14; the default"),
+        _dinov2("dinov2-small", "Self-supervised ViT-S/14; the default without words"),
         _dinov2("dinov2-base", "Self-supervised ViT-B/14; more accurate, and three times slower"),
         _siglip(
             "siglip2-base",
-            "Image-text ViT-B/16, which also reads class names; a download of 1.5 GB",
+            "Image-text ViT-B/16, which also reads class names; the default for your own images; a download of 1.5 GB",
             "hf://google/siglip2-base-patch16-224",
             "Apache-2.0",
             "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
@@ -105,3 +105,20 @@ def find_backbone(name: str) -> Backbone:
         f"Unknown backbone {name!r}.{suggestion(name, BACKBONES)} Choose from {', '.join(BACKBONES)}, "
         "or give an hf:// preset or a folder that holds one (with its config.json)."
     )
+
+
+def find_backbones(name: str) -> list[Backbone]:
+    """One backbone or, from `A+B`, two that read the same pixels."""
+    first, _, second = name.partition("+")
+    if not second or Path(name).is_dir():
+        return [find_backbone(name)]
+    pair = [find_backbone(first), find_backbone(second)]
+    if not all(backbone.preset for backbone in pair) or pair[0].size != pair[1].size:
+        raise InputError(
+            f"A+B joins two pretrained backbones that read pictures of one size. Received: {name}."
+        )
+    return pair
+
+
+def has_words(name: str) -> bool:
+    return find_backbones(name)[0].has_words

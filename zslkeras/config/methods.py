@@ -16,9 +16,11 @@ class Method:
 
 
 METHODS = {
-    "ensemble": Method("SetNet and prototypes together; the default"),
+    "ensemble": Method("SetNet and prototypes together; the default without words"),
     "setnet": Method("Attention maps kept diverse, each projected into class-vector space"),
-    "prototypes": Method("Kernel regression from class vectors to class means; the quickest"),
+    "prototypes": Method(
+        "Kernel regression from class vectors to class means; the quickest, and the default with words"
+    ),
     "tdcss": Method("Disentangled features, with samples synthesised for unseen classes"),
 }
 

@@ -9,27 +9,31 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from zslkeras.config.backbones import READY_FEATURES, find_backbone
+from zslkeras.config.backbones import READY_FEATURES, find_backbones
 from zslkeras.config.methods import METHODS
-from zslkeras.config.recipes import BACKBONE_DEFAULTS, Overrides, recipe_defaults
+from zslkeras.config.recipes import BACKBONE_DEFAULTS, Overrides, recipe_defaults, words_defaults
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.support.errors import InputError, suggestion, unknown_choice
 
-_DATA_NAMES = ("dataset", "images", "features")
+_DATA_NAMES = ("dataset", "images", "features", "names")
+_NAME_LISTS = ("unseen", "names")
 _DATA_PATHS = ("data_dir", "images", "features", "classes")
 
 
 def resolve(
-    options: Mapping[str, Any], overrides: Mapping[str, Any] | None = None, config: str | Path | None = None
+    options: Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    has_images: bool | None = None,
 ) -> tuple[DataSource, Settings]:
     """Later wins: defaults, the recipe, the `config` file, `options`, then `overrides`, whose keys are dotted.
 
     `options` are named as on the command line, DATA options included; None means not given.
+    `has_images` tells of a task that was built in Python, which the options do not name.
     """
     given = {name: value for name, value in options.items() if value is not None}
     data = {name: given.pop(name) for name in DataSource.model_fields if name in given}
-    if isinstance(data.get("unseen"), Path):
-        data["unseen"] = str(data["unseen"])
+    data |= {name: str(data[name]) for name in _NAME_LISTS if isinstance(data.get(name), Path)}
     from_file = read_config(Path(config)) if config else {}
     from_file.pop("tune", None)
     if any(name in data for name in _DATA_NAMES):
@@ -38,6 +42,9 @@ def resolve(
     source = _checked(DataSource, asked.pop("data"), "data.")
 
     recipe = recipe_defaults(asked.get("recipe", "fast"), asked.get("method"), (source.dataset or "").lower())
+    has_images = source.features is None if has_images is None else has_images
+    recipe.append(words_defaults(asked, source.dataset is None, has_images))
+    asked["words"] = recipe[-1]["words"]
     backbone = merged([*recipe, asked]).get("backbone", "")
     settings = _checked(Settings, merged([BACKBONE_DEFAULTS.get(str(backbone), {}), *recipe, asked]))
     check_combination(settings)
@@ -54,7 +61,19 @@ def changed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 def check_combination(settings: Settings) -> None:
     if settings.method not in METHODS:
         raise unknown_choice("method", settings.method, METHODS)
-    find_backbone(settings.backbone)
+    reads_words = find_backbones(settings.backbone)[0].has_words
+    if settings.words is True and not reads_words:
+        raise InputError(
+            f"--words needs a backbone with a text side, such as siglip2-base, not {settings.backbone}."
+        )
+    if settings.finetune and (settings.words is True or len(find_backbones(settings.backbone)) > 1):
+        raise InputError(
+            "--finetune trains one backbone, and would part it from its text side. Drop --words or the +."
+        )
+    if settings.about and settings.words is False:
+        raise InputError(
+            "--about tells the text side what the pictures show, and this fit reads no words. Drop it."
+        )
     if settings.finetune and settings.backbone == READY_FEATURES:
         raise InputError("--finetune needs images, and --backbone xlsa17 reads ready features. Drop one.")
     if settings.shots == 1 and settings.gate == "hard":
@@ -91,7 +110,7 @@ def read_config(path: Path) -> Overrides:
         raise InputError(f'{path}: `data` must be a table, as in [data] followed by dataset = "cub".')
     for name, value in data.items():
         if isinstance(value, str) and (
-            name in _DATA_PATHS or (name == "unseen" and _is_file(path.parent, value))
+            name in _DATA_PATHS or (name in _NAME_LISTS and _is_file(path.parent, value))
         ):
             data[name] = str(path.parent / Path(value).expanduser())
     return config
@@ -103,7 +122,7 @@ def config_text(source: object, settings: Settings) -> str:
     data = source.model_dump(exclude_none=True, exclude={"download"})
     for name, value in data.items():
         if isinstance(value, Path) or (
-            name == "unseen" and isinstance(value, str) and _is_file(Path(), value)
+            name in _NAME_LISTS and isinstance(value, str) and _is_file(Path(), value)
         ):
             data[name] = str(Path(value).expanduser().absolute())
     return tomli_w.dumps({**settings.model_dump(), "data": data})

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from zslkeras.config.backbones import has_words
+
 Overrides = dict[str, Any]
 
 _PAPER_FEATURES: Overrides = {"crop": 0.875, "close_up": False, "depth": 0, "root": False}
@@ -68,6 +70,13 @@ _TDCSS_PAPER_ON: Overrides = {"cub": {"tdcss": {"targets": 2}}, "flo": {"tdcss":
 
 _BEST: Overrides = {"backbone": "dinov2-base", "validation": {"folds": 4}}
 
+# Over several subjects, choosing these three on a few validation classes adds only noise.
+_WORDS: Overrides = {
+    "method": "prototypes",
+    "gate": "stacking",
+    "prototypes": {"ridge": 0.03, "hub": 0.15, "prior": 0.0},
+}
+
 _FROM_SCRATCH = {
     "blocks": "all",
     "head_first": False,
@@ -87,3 +96,30 @@ def recipe_defaults(recipe: str, method: str | None, dataset: str) -> list[Overr
     if recipe == "paper":
         return [_SETNET_PAPER, _SETNET_PAPER_ON.get(dataset, {}), *quick_start]
     return [_BEST, *quick_start] if recipe == "best" else quick_start
+
+
+def _needs_no_words(asked: Overrides) -> bool:
+    """Whether the user has asked for what only the backbones without a text side can do."""
+    if isinstance(backbone := asked.get("backbone"), str):
+        return not has_words(backbone) or bool(asked.get("finetune")) or asked.get("recipe") == "paper"
+    features = asked["features"] if isinstance(asked.get("features"), dict) else {}
+    usual = {"close_up": ("auto", False), "depth": ("auto", 0), "size": ("auto", 224)}
+    is_usual = all(features.get(key, "auto") in values for key, values in usual.items())
+    return bool(asked.get("finetune")) or asked.get("recipe") == "paper" or not is_usual
+
+
+def words_defaults(asked: Overrides, is_own: bool, has_images: bool) -> Overrides:
+    """What follows from the kind of data and from `words`. `asked` holds the user's own settings."""
+    backbone, words = asked.get("backbone"), asked.get("words", "auto")
+    if words == "auto":
+        words = is_own and has_images and not _needs_no_words(asked)
+    defaults: Overrides = {"words": words, "unseen_share": "even" if is_own else 0.5}
+    if words is not True:
+        return defaults
+    if asked.get("recipe") == "best":
+        return defaults | _WORDS | {"backbone": "siglip2-base+dinov2-base"}
+    return (
+        defaults
+        | _WORDS
+        | {"backbone": "siglip2-base", "fusion": {"partner": "" if backbone else "dinov2-small"}}
+    )

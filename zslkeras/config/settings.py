@@ -53,6 +53,8 @@ class DataSource(Section):
     images: Path | None = None
     features: Path | None = None
     classes: Path | None = None
+    names: str | tuple[str, ...] | None = None
+    """Classes that have no row and no photo, written as `unseen` is."""
     unseen: str | tuple[str, ...] | None = None
     """Class names, as a sequence, joined by commas, or in a file."""
 
@@ -128,6 +130,19 @@ class EnsembleSettings(Section):
     )
 
 
+class FusionSettings(Section):
+    """How far a fit with words trusts each kind of evidence."""
+
+    names: NonNegativeFloat | Auto = Field(
+        "auto", description="Weight of an image's cosine to a class's name"
+    )
+    phrases: Fraction | Auto = Field("auto", description="The share of that which goes to its row in words")
+    transfer: NonNegativeFloat | Auto = Field(
+        "auto", description="Of what photos of other classes say of an unseen one"
+    )
+    partner: str = Field("", description="A backbone that joins in where the names say nothing")
+
+
 class ID3MSettings(Schedule):
     folds: int = Field(5, ge=2, le=64, description="I, the number of fold models")
     fnr: Share = Field(0.11, description="Share of seen images that the hard gate may call unseen")
@@ -196,6 +211,12 @@ class Settings(Section):
     method: str = Field("ensemble", description="See `zslkeras list methods`")
     gate: Literal["soft", "hard", "stacking", "none"] = Field("soft", description="Between seen and unseen")
     backbone: str = Field("dinov2-small", description="See `zslkeras list backbones`")
+    words: bool | Auto = Field("auto", description="Read the class names; auto is for your own images")
+    about: str = Field("", max_length=100, description="What the pictures show, such as 'traffic signs'")
+    unseen_share: Share | Literal["even"] = Field(
+        0.5,
+        description="Of the images to come; even, the default for your own data, makes all classes as common",
+    )
     finetune: bool = Field(False, description="Train the backbone too, as [thaw] says")
     recipe: Literal["fast", "best", "paper"] = Field("fast", description="A set of defaults")
     shots: PositiveInt | Literal["all"] = Field("all", description="Training images kept of each seen class")
@@ -205,6 +226,7 @@ class Settings(Section):
     setnet: SetNetSettings = SetNetSettings()
     prototypes: PrototypeSettings = PrototypeSettings()
     ensemble: EnsembleSettings = EnsembleSettings()
+    fusion: FusionSettings = FusionSettings()
     id3m: ID3MSettings = ID3MSettings()
     tdcss: TDCSSSettings = TDCSSSettings()
     thaw: ThawSettings = ThawSettings()

@@ -38,4 +38,5 @@ def training_digest(task: Task) -> str:
     groups = np.zeros(0) if task.groups is None else task.groups[task.train]
     for array in (task.labels[task.train], groups, task.classes.vectors):
         digest.update(np.ascontiguousarray(array).data)
+    digest.update(repr((task.classes.names, task.classes.phrases)).encode())
     return digest.hexdigest()[:16]

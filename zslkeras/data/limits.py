@@ -1,7 +1,9 @@
-"""The largest input that zslkeras accepts."""
+"""The least and the largest input that zslkeras accepts."""
 
 from zslkeras.support.errors import InputError
 
+FEWEST_SEEN_CLASSES = 3
+"""To hold one out, and still learn from how the others differ."""
 MAX_CLASSES = 20_000
 MAX_VALUES = 8_192
 MAX_TABLE_BYTES = 256 * 2**20

@@ -1,5 +1,6 @@
 """From the DATA options to a task."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,17 +8,21 @@ import numpy as np
 
 from zslkeras.config.backbones import READY_FEATURES
 from zslkeras.config.settings import DataSource, Settings
+from zslkeras.data.limits import FEWEST_SEEN_CLASSES
+from zslkeras.data.names import match_name
+from zslkeras.data.prompts import check_spoken
 from zslkeras.data.sources.assembly import assemble, unseen_classes
 from zslkeras.data.sources.benchmarks import load_benchmark
 from zslkeras.data.sources.catalogue import BENCHMARKS
 from zslkeras.data.sources.feature_files import feature_rows
 from zslkeras.data.sources.folders import folder_rows
-from zslkeras.data.sources.labelled import LabelledRows
+from zslkeras.data.sources.labelled import LabelledRows, name_index
 from zslkeras.data.sources.manifests import manifest_rows
+from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.data.sources.shapes import shapes_task
 from zslkeras.data.sources.tfds import tfds_rows
 from zslkeras.data.splits import keep_shots
-from zslkeras.data.tables.reading import CheckedTable, check_table
+from zslkeras.data.tables.reading import check_names, check_table
 from zslkeras.data.task import Task
 from zslkeras.support.errors import InputError, unknown_choice
 
@@ -29,38 +34,56 @@ _TFDS = "tfds:"
 
 
 def load_task(
-    source: DataSource, *, seed: int = 0, ready_features: bool = False, encoding: dict[str, Any] | None = None
+    source: DataSource,
+    *,
+    seed: int = 0,
+    ready_features: bool = False,
+    encoding: dict[str, Any] | None = None,
+    words: bool = False,
 ) -> Task:
     """Read the data that `source` names, without decoding any image.
 
     `seed` draws the test rows of data that has no split of its own. `ready_features` asks for a benchmark's
-    ResNet-101 features in place of its images. With a model's `encoding`, a table is read as at its fit.
+    ResNet-101 features in place of its images. With a model's `encoding`, a table is read as at its fit. With
+    `words`, names alone may tell classes apart.
     """
     dataset = (source.dataset or "").lower()
-    _check_options(source, dataset, ready_features)
+    _check_options(source, dataset, ready_features, words)
     if dataset in BENCHMARKS:
         return load_benchmark(dataset, source, ready_features)
-    if source.classes is None:
+    if dataset == "shapes":
         return shapes_task()
-    table = check_table(source.classes.expanduser(), encoding)
-    unseen = unseen_classes(source.unseen, table)
-    return assemble(_own_rows(source, table), table, unseen, seed)
+    if source.classes is not None:
+        table = check_table(source.classes.expanduser(), encoding, words)
+        return assemble(_own_rows(source, table.names), table, unseen_classes(source.unseen, table), seed)
+    further, rows = listed_names(source.names) if source.names is not None else [], _own_rows(source, ())
+    with_photos = {match_name(name): name for name in rows.class_names}
+    known = name_index(list(with_photos.values()))
+    names = [*with_photos.values(), *(name for name in further if match_name(name) not in known)]
+    table = check_names(names, rows.origin)
+    return assemble(rows, table, unseen_classes(source.unseen, table), seed)
 
 
-def _own_rows(source: DataSource, table: CheckedTable) -> LabelledRows:
+def _own_rows(source: DataSource, names: Sequence[str]) -> LabelledRows:
     if source.features is not None:
-        return feature_rows(source.features.expanduser(), table.names)
+        return feature_rows(source.features.expanduser(), names)
     if source.images is not None:
         images = Path(source.images).expanduser()
         return manifest_rows(images) if images.is_file() else folder_rows(images)
+    if source.dataset is None:
+        return LabelledRows(
+            "--names", "names" if source.classes is None else source.classes.stem, [], images=[]
+        )
     return tfds_rows(str(source.dataset)[len(_TFDS) :], source.data_dir, source.download)
 
 
-def _check_options(source: DataSource, dataset: str, ready_features: bool) -> None:
+def _check_options(source: DataSource, dataset: str, ready_features: bool, words: bool) -> None:
     given = [f"--{name}" for name in ("dataset", "images", "features") if getattr(source, name) is not None]
-    if not given:
+    if not given and source.names is None and source.classes is None:
+        raise InputError("Name the data: --names cat,dog,okapi, or --images FOLDER, or --dataset shapes.")
+    if source.names is not None and source.classes is not None:
         raise InputError(
-            "Name the data: --dataset shapes, or --images FOLDER --classes TABLE, or --features FILE."
+            "--names and --classes each list the classes. Put the names in the table, a row each."
         )
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each name the data. Keep one.")
@@ -68,12 +91,12 @@ def _check_options(source: DataSource, dataset: str, ready_features: bool) -> No
     if source.dataset is not None and dataset not in DATASETS and not is_tfds:
         raise unknown_choice("dataset", source.dataset, [*DATASETS, f"{_TFDS}NAME"])
 
-    data = f"--dataset {source.dataset}" if dataset else given[0]
-    if dataset in DATASETS and (source.classes is not None or source.unseen is not None):
+    data = f"--dataset {source.dataset}" if dataset else next(iter(given), "--names")
+    if dataset in DATASETS and (source.classes, source.names, source.unseen) != (None, None, None):
         raise InputError(
-            f"{data} has its own class table and unseen classes. Leave --classes and --unseen out."
+            f"{data} has its own class table and unseen classes. Leave --classes, --names and --unseen out."
         )
-    if dataset not in DATASETS and source.classes is None:
+    if source.classes is None and (source.features is not None or (is_tfds and not words)):
         raise InputError(f"{data} needs --classes TABLE: a CSV, TSV or xlsx file with a row for each class.")
     for_benchmarks = {
         "--split standard": source.split == "standard",
@@ -92,8 +115,22 @@ def _check_options(source: DataSource, dataset: str, ready_features: bool) -> No
 def task_for(data: DataSource | Task, settings: Settings) -> Task:
     """Load the data, with its classes sorted by name so that the order of a table's rows changes nothing."""
     if isinstance(data, DataSource):
-        data = load_task(data, seed=settings.seed, ready_features=settings.backbone == READY_FEATURES)
+        ready = settings.backbone == READY_FEATURES
+        data = load_task(data, seed=settings.seed, ready_features=ready, words=settings.words is True)
     task = data.with_classes(np.argsort(data.classes.names))
-    if task.seen.sum() < 3:
+    if settings.words is True:
+        if task.features is not None:
+            raise InputError("--words needs images, and this data has only ready features. Leave it out.")
+        if len(task.classes) < 2:
+            raise InputError(
+                f"A model needs 2 classes or more. {task.name} has {len(task.classes)}. Add --names."
+            )
+        check_spoken(task.classes, task.seen)
+    elif not task.classes.vectors.shape[1]:
+        raise InputError(
+            f"This fit reads no words ({settings.backbone}), so it needs --classes TABLE: a CSV, TSV or xlsx file "
+            "with a row for each class. To go by names alone, leave out --backbone, --finetune and --no-words."
+        )
+    elif task.seen.sum() < FEWEST_SEEN_CLASSES:
         raise InputError(f"A fit needs images of 3 classes or more. {task.name} has {task.seen.sum()}.")
     return task if settings.shots == "all" else keep_shots(task, settings.shots, settings.seed)

@@ -16,7 +16,7 @@ Indices = NDArray[np.int64]
 
 @dataclass(frozen=True, eq=False)
 class ClassTable:
-    """A vector for each class."""
+    """A vector for each class. Where there are only names, it has no values."""
 
     names: tuple[str, ...]
     vectors: NDArray[np.float32]
@@ -24,12 +24,18 @@ class ClassTable:
     """What each value of a vector means, or "" for a value of an embedding."""
     encoding: dict[str, Any] = field(default_factory=dict)
     """How a row of a table becomes a vector, as JSON data. It is saved with the model."""
+    phrases: tuple[str, ...] = ()
+    """Each class's row in words, if the table has any."""
+    words: NDArray[np.float32] | None = None
+    """`[classes, 2, width]`: a text encoder's vectors of each name and of each phrase, if the fit uses words."""
 
     def __len__(self) -> int:
         return len(self.names)
 
     def take(self, classes: Indices) -> Self:
-        return replace(self, names=tuple(self.names[i] for i in classes), vectors=self.vectors[classes])
+        names, phrases = (tuple(texts[i] for i in classes if texts) for texts in (self.names, self.phrases))
+        words = None if self.words is None else self.words[classes]
+        return replace(self, names=names, vectors=self.vectors[classes], phrases=phrases, words=words)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,15 @@ from zslkeras.encoders.blocks import Shape, TransformerBlock
 from zslkeras.encoders.readouts import Features
 from zslkeras.support.layers import FlatConfig, keep_arguments, serializable
 
+PARTNER = "partner"
+"""The branch of a second backbone, whose pooled vector joins the first one's."""
+
+
+def paired(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return tf.concat(
+        [tf.math.l2_normalize(tf.cast(each, "float32"), axis=1) for each in (first, second)], axis=1
+    )
+
 
 @serializable
 class ReadyFeatures(FlatConfig, keras.Layer):
@@ -81,8 +90,10 @@ class ImageEncoder(FlatConfig, keras.Model):
         if stop is not None:
             return {"input": tuple(self._shapes[stop][1:])}
         features = self.readout(tf.zeros((1, *self._shapes[-1][1:])))
-        prefixes = ["", *(f"{name}_" for name in self.branches)]
+        prefixes = ["", *(f"{name}_" for name in self.branches if name != PARTNER)]
         shapes = {prefix + kind: tuple(x.shape[1:]) for prefix in prefixes for kind, x in features.items()}
+        if partner := self.branches.get(PARTNER):
+            shapes["pooled"] = (shapes["pooled"][0] + partner.output_shapes()["pooled"][0],)
         return {**shapes, "box": (2, 2)} if self.close_up else shapes
 
     def decode(self, contents: tf.Tensor) -> tf.Tensor:
@@ -114,7 +125,10 @@ class ImageEncoder(FlatConfig, keras.Model):
         features = self.readout.pool(values, self.blocks[stop:]) if self.depth else self.readout(values)
         for name, branch in self.branches.items():
             own = branch.run_from(start, inputs, training)
-            features |= {f"{name}_{kind}": values for kind, values in own.items()}
+            if name == PARTNER:
+                features["pooled"] = paired(features["pooled"], own["pooled"])
+            else:
+                features |= {f"{name}_{kind}": values for kind, values in own.items()}
         return features
 
     def _run(self, start: int, stop: int, values: tf.Tensor, training: bool) -> tf.Tensor:

@@ -63,7 +63,9 @@ def completed(report: Report, outcome: Outcome | None, seconds: dict[str, float]
 
 
 def _warnings(report: Report) -> list[str]:
-    validation, found = report["validation"], []
+    validation, found = report["validation"], list[str]()
+    if not validation["folds"]:
+        return found
     zsl, classes = report["test"]["zsl"], report["dataset"]["unseen_classes"]
     if zsl is None or classes < 2:
         zsl, classes = validation["zsl"], validation["classes_held_out"]
@@ -71,12 +73,12 @@ def _warnings(report: Report) -> list[str]:
     if zsl < chance + _NEAR_CHANCE * (100 - chance):
         found.append(
             f"Accuracy on unseen classes is near chance ({zsl:.0f}%, where guessing gives {chance:.0f}%). Check "
-            "that each row of the table describes its own class, in terms that show in the pictures. More seen "
+            "that each name, and each row of the table, describes its own class in terms that show in the pictures. More seen "
             "classes help most."
         )
     if validation["classes_held_out"] < 2:
         found.append("With 3 seen classes only one can be held out, so the validation ZSL says nothing.")
-    if validation["seen"] is None and report["gate"] != "none":
+    if validation["seen"] is None and report["gate"] != "none" and not report.get("words"):
         found.append(
             "No seen image could be held out, so the bias is a fallback: it sends "
             f"{FALLBACK_UNSEEN_SHARE:.0%} of the held-out classes' images to unseen classes."

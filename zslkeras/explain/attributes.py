@@ -54,6 +54,8 @@ class Attribute:
 
 
 def attributes_of(table: ClassTable) -> list[Attribute]:
+    if not table.vectors.size:
+        return []
     if not table.encoding:
         return _plain_attributes(table)
     encoding, length = stored_encoding(table.encoding), None

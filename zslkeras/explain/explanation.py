@@ -101,6 +101,6 @@ def explain(network: Network, classes: ClassTable, image: Picture, top: int = 5)
         network.seen[ranking[:top]].tolist(),
         classes.names[runner_up],
         divide_lead(network, classes, outputs, winner, runner_up),
-        heatmaps_of(network, pixels, features, winner, classes.vectors[winner]),
+        heatmaps_of(network, pixels, features, winner, classes),
         open_photo(files[0], _PHOTO_SIDE, encoder.crop),
     )

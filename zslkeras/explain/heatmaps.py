@@ -8,9 +8,11 @@ import numpy as np
 import scipy.ndimage
 import tensorflow as tf
 
+from zslkeras.data.task import ClassTable
 from zslkeras.encoders.close_ups import over_whole_picture
 from zslkeras.models import SetNet
-from zslkeras.models.ensemble import attending
+from zslkeras.models.fusion import Fusion, attending
+from zslkeras.models.scorer import Scorer
 from zslkeras.network import NOVEL_BRANCH, Network
 
 _SALIENCY_CELLS = 32
@@ -41,14 +43,24 @@ class Heatmaps:
 
 
 def heatmaps_of(
-    network: Network, pixels: tf.Tensor, features: Mapping[str, Any], winner: int, vector: np.ndarray
+    network: Network, pixels: tf.Tensor, features: Mapping[str, Any], winner: int, classes: ClassTable
 ) -> Heatmaps:
-    """For one image, given as batches of one, and the class `winner`, which has this `vector`."""
+    """For one image, given as batches of one, and the class `winner`."""
     scorer, own = network.scorer, features
     if network.novel_scorer and network.observe(features)["clearance"][0] < 0:
         scorer, own = network.novel_scorer, {"map": features[f"{NOVEL_BRANCH}_map"]}
     setnet = attending(scorer)
-    return attention(setnet, own, vector) if setnet else _saliency(network, pixels, winner)
+    return (
+        attention(setnet, own, learnt_vector(scorer, classes, winner))
+        if setnet
+        else _saliency(network, pixels, winner)
+    )
+
+
+def learnt_vector(scorer: Scorer, classes: ClassTable, index: int) -> np.ndarray:
+    """A class as the part of `scorer` that learnt from photos knows it."""
+    own = classes.take(np.array([index]))
+    return scorer.joiner(own.vectors, own.words)[0].numpy() if isinstance(scorer, Fusion) else own.vectors[0]
 
 
 def attention(setnet: SetNet, features: Mapping[str, Any], vector: np.ndarray) -> Heatmaps:

@@ -39,6 +39,8 @@ class Lead:
     log_odds: float
     attributes: list[Reason]
     """Those in which the two differ, the strongest for the winner first."""
+    name: float
+    """From what the text side makes of the two classes' names and rows; 0 without words."""
     photos: float
     """From what photos of either class taught the model, beyond the descriptions."""
     gate: float
@@ -58,6 +60,7 @@ class Lead:
             "the seen/unseen gate": self.gate,
         }
         return [
+            *([Bar("the classes' names", self.name)] if self.name else []),
             *(Bar(phrase(r.attribute, r.winner, r.runner_up), r.weight) for r in shown),
             *(Bar(label, weight, False) for label, weight in rest.items() if abs(weight) > _NEGLIGIBLE),
         ]
@@ -70,15 +73,25 @@ def divide_lead(network: Network, classes: ClassTable, outputs: Batch, winner: i
     """
     ahead, behind = classes.vectors[[winner, runner_up]]
     nodes, node_weights = np.polynomial.legendre.leggauss(_PATH_POINTS)
-    path = tf.constant(behind + np.outer([*(nodes + 1) / 2, 0, 1], ahead - behind), "float32")
+    steps = np.array([*(nodes + 1) / 2, 0, 1])
+    ends = [
+        classes.vectors[[winner, runner_up]],
+        *([] if classes.words is None else [classes.words[[winner, runner_up]]]),
+    ]
+    paths = [tf.constant(last + np.multiply.outer(steps, first - last), "float32") for first, last in ends]
     with tf.GradientTape() as tape:
-        tape.watch(path)
-        scores = tf.linalg.matvec(network.scorer.embed_classes(path), outputs["embedding"])
-    slopes = tape.gradient(scores, path, unconnected_gradients="zero").numpy()[:_PATH_POINTS]
+        tape.watch(paths)
+        embeddings = network.scorer.embed_described(paths[0], paths[1] if paths[1:] else None)
+        scores = tf.linalg.matvec(embeddings, outputs["embedding"])
+    slopes = tape.gradient(scores, paths, unconnected_gradients="zero")
+    by_value = [
+        (first - last) * np.tensordot(node_weights / 2, slope[:_PATH_POINTS], 1)
+        for (first, last), slope in zip(ends, slopes, strict=True)
+    ]
 
     among_seen, among_unseen, between = network.gate.temperatures
     temperature = (among_unseen, between, among_seen)[network.seen[[winner, runner_up]].sum()]
-    weights = (ahead - behind) * (node_weights / 2 @ slopes) / temperature
+    weights = np.append(by_value[0], np.sum(by_value[1:])) / temperature
     described = float(scores[-1] - scores[-2]) / temperature
     # The score has kinks, which leave the integral about 1% out. Sharing that out makes the parts add up.
     weights += (described - weights.sum()) * np.abs(weights) / (np.abs(weights).sum() + 1e-12)
@@ -92,4 +105,4 @@ def divide_lead(network: Network, classes: ClassTable, outputs: Batch, winner: i
     scored = float(outputs["scores"][winner] - outputs["scores"][runner_up]) / temperature
     log_odds = float(outputs["logits"][winner] - outputs["logits"][runner_up])
     reasons.sort(key=lambda reason: -reason.weight)
-    return Lead(log_odds, reasons, photos=scored - described, gate=log_odds - scored)
+    return Lead(log_odds, reasons, name=float(weights[-1]), photos=scored - described, gate=log_odds - scored)

@@ -20,6 +20,7 @@ class ClassForm:
 
     def __init__(self, workbench: Workbench) -> None:
         self._classes, self._attributes = workbench.classifier.classes, workbench.attributes
+        self._name_is_enough = workbench.reads_names
         columns = [attribute.column for attribute in self._attributes]
         named = [attribute.column for attribute in self._attributes if attribute.is_named]
         listed = named if len(named) > _MOST_CONTROLS else []
@@ -65,8 +66,9 @@ class ClassForm:
             for name, control in self._own.items()
             if values[control] not in (None, "", [])
         }
-        has, lacks = values[self._has], values[self._lacks]
-        if like and not (given or has or lacks):
+        has, lacks, name = values[self._has], values[self._lacks], (values[self._name] or "").strip()
+        is_named = bool(name) and self._name_is_enough
+        if like and not (given or has or lacks or is_named):
             raise InputError(f"Now say how the new class differs from {like}.")
         row |= given
         for label in (*lacks, *has):
@@ -76,7 +78,7 @@ class ClassForm:
                 row[column.name] = high if label in has else low
             else:
                 row[column.name] = _categories(column, row.get(column.name), has, lacks)
-        return {**row, "class": (values[self._name] or "").strip() or UNNAMED} if row else None
+        return {**row, "class": name or UNNAMED} if row or is_named else None
 
 
 def _categories(column: Column, inherited: list[str] | None, has: list[str], lacks: list[str]) -> list[str]:

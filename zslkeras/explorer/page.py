@@ -27,7 +27,9 @@ def build_page(workbench: Workbench) -> gr.Blocks:
         with gr.Row():
             with gr.Column(scale=2, min_width=320):
                 upload = gr.Image(label="Photo", sources=["upload", "clipboard"], buttons=[], height=230)
-                with gr.Accordion("Describe a new class", visible=bool(workbench.attributes)):
+                with gr.Accordion(
+                    "Describe a new class", visible=bool(workbench.attributes) or workbench.reads_names
+                ):
                     form = ClassForm(workbench)
                     with gr.Row():
                         keep_button = gr.Button("Keep this class", size="sm")

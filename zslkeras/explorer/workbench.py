@@ -30,6 +30,7 @@ class Workbench:
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
         self.attributes = attributes_of(classifier.classes) if classifier.classes.encoding else []
+        self.reads_names = classifier.classes.words is not None and bool(classifier.classes.encoding)
         self._parts: Any = templates(__package__).get_template("parts.html").module
 
     def warm_up(self) -> None:

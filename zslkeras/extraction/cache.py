@@ -119,7 +119,8 @@ def cache_entries() -> list[CacheEntry]:
     for recipe_file in sorted(cache_folder().glob("features/*/recipe.json")):
         try:
             recipe = json.loads(recipe_file.read_text())
-            description = f"{recipe['backbone']} at {recipe['size']} pixels, {recipe['precision']}"
+            size = f" at {recipe['size']} pixels" if "size" in recipe else ""
+            description = f"{recipe['backbone']}{size}, {recipe['precision']}"
         except ValueError, KeyError:
             description = "a damaged store"
         images = _size(recipe_file.with_name("index")) // _RECORD.itemsize

@@ -11,12 +11,12 @@ import tensorflow as tf
 from zslkeras.data.images import check_images, content_digests, read_encoded
 from zslkeras.data.task import Image, Task
 from zslkeras.encoders import decoding
-from zslkeras.encoders.encoder import Encoder, ImageEncoder, ReadyFeatures
+from zslkeras.encoders.encoder import PARTNER, Encoder, ImageEncoder, ReadyFeatures, paired
 from zslkeras.extraction.cache import FeatureStore
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.extraction.runtimes import Runtime, build_runtime, resolve_precision, runtime_name, usable_cores
 from zslkeras.support.errors import InputError, ZslError
-from zslkeras.support.layers import prefetched
+from zslkeras.support.layers import prefetched, replaced
 from zslkeras.support.progress import Forecast, Progress
 
 Decode = Callable[[tf.Tensor], tf.Tensor]
@@ -92,6 +92,15 @@ def extract(
     view: int = 0,
 ) -> FeatureRows:
     """The features of `images` or, given `stop`, the "input" of that block. Only new images are decoded."""
+    if partner := encoder.branches.get(PARTNER):
+        # Each has a store of its own, so that adding a partner repeats no work.
+        own, other = (
+            extract(each, images, precision, progress) for each in (replaced(encoder, branches={}), partner)
+        )
+        both = FeatureRows({"first": own.columns["pooled"], "second": other.columns["pooled"]})
+        return FeatureRows(
+            {**own.columns, **both.mapped(lambda batch: {"pooled": paired(**batch)}, 4096).columns}
+        )
     size = round(encoder.size / encoder.crop) if view == WIDE_VIEW else encoder.size
     if stop == 0:
         precision, layout = "pixels", {"input": ((size, size, 3), "uint8")}

@@ -23,7 +23,6 @@ def text_vectors(backbone: Backbone, texts: Sequence[str], progress: Progress) -
     tower = Tower(backbone, "text", progress)
     recipe = {
         "backbone": f"texts for {backbone.name}",
-        "size": backbone.size,
         "precision": "float32",
         "weights": [backbone.preset, backbone.revision, folder_state(backbone.preset or "")],
         "version": siglip_text.VERSION,
@@ -43,13 +42,6 @@ def text_vectors(backbone: Backbone, texts: Sequence[str], progress: Progress) -
         if (rows < 0).any():
             raise store.unwritable("what was just written has gone")
     return store.arrays()["vector"][rows]
-
-
-def token_counts(backbone: Backbone, texts: Sequence[str], progress: Progress) -> list[int]:
-    """How many tokens each text takes; beyond `TEXT_TOKENS` it is cut. Ask for all at once: loading takes seconds."""
-    _check(backbone, texts)
-    tokenizer = siglip_text.load_tokenizer(backbone, progress)
-    return [len(siglip_text.tokenise(tokenizer, text)) for text in texts]
 
 
 def _check(backbone: Backbone, texts: Sequence[str]) -> None:

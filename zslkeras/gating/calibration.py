@@ -12,14 +12,18 @@ from zslkeras.evaluation.metrics import harmonic_mean
 from zslkeras.gating.gate import USUAL_TEMPERATURE, Gate, crowding_of
 
 _LEAST_PROBABILITY = 1e-6
+# A usual gate counts for this many held-out classes.
+_USUAL_WORTH = 8
 # In log odds.
 _BLUR = 0.5
 
 
-def choose_gate(evidence: Evidence, kind: str) -> Gate:
-    """Choose the bias and the signals' weights."""
+def choose_gate(evidence: Evidence, kind: str, usual: Gate | None = None) -> Gate:
+    """Choose the bias and the signals' weights. Where held-out classes are few, it stays near a `usual` gate."""
     if kind in ("none", "hard"):
         return Gate(kind)
+    if usual and not evidence.two_sided:
+        return replace(usual, kind=kind)
     if not evidence.two_sided:
         return Gate(kind, float(np.quantile(evidence.lead, FALLBACK_UNSEEN_SHARE)))
     spread = float(evidence.lead.std()) + 1e-9
@@ -28,7 +32,11 @@ def choose_gate(evidence: Evidence, kind: str) -> Gate:
     intercept += _shift_for_best_h(inputs @ slopes + intercept, inputs[:, 1:] @ slopes[1:], evidence)
     unit = float(spread / slopes[0])
     weights = tuple((slopes[1:] * unit).tolist())
-    return Gate(kind, float(-intercept * unit), weights, bias_per_log_odds=unit)
+    bias = float(-intercept * unit)
+    if usual and usual.kind == kind:
+        own = 1 - _USUAL_WORTH / (_USUAL_WORTH + len(np.unique(evidence.labels[~evidence.from_seen])))
+        bias, unit = own * bias + (1 - own) * usual.bias, unit**own * usual.bias_per_log_odds ** (1 - own)
+    return Gate(kind, bias, weights, bias_per_log_odds=unit)
 
 
 def _side_odds(inputs: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray]:
@@ -62,9 +70,9 @@ def _shift_for_best_h(odds: np.ndarray, signals_part: np.ndarray, evidence: Evid
     return max(sorted(np.linspace(-4, 3, 71), key=abs), key=smoothed_h)
 
 
-def calibrate(evidence: Evidence, kind: str, seen: np.ndarray) -> Gate:
+def calibrate(evidence: Evidence, kind: str, seen: np.ndarray, usual: Gate | None = None) -> Gate:
     """Choose the gate, its temperatures and the threshold for `unknown`. `seen` marks the classes that competed."""
-    gate = choose_gate(evidence, kind)
+    gate = choose_gate(evidence, kind, usual)
     return replace(
         gate,
         crowding=float(crowding_of(seen)),

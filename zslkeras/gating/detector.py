@@ -1,7 +1,7 @@
 """The evidence, apart from class scores, on whether an image shows something new."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -13,6 +13,11 @@ from zslkeras.models.head import pooled_features, unit
 from zslkeras.models.id3m import ID3M
 from zslkeras.models.statistics import Whitening
 from zslkeras.support.layers import fixed_weight, keep_arguments, replaced
+
+
+def no_evidence(zeros: Any) -> dict[str, Any]:
+    """What stands for a detector's outputs where there is none, given a zero for each image."""
+    return {"signals": tf.stack([zeros, zeros], axis=1), "clearance": zeros, "familiarity": zeros}
 
 
 class Detector(keras.Layer):

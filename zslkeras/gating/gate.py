@@ -4,9 +4,10 @@ Validation, Python and the SavedModel all run this arithmetic. Where a method ta
 for tensors.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import keras
 import numpy as np
@@ -24,7 +25,7 @@ _MOST_LOG_ODDS = 50.0
 
 def crowding_of(seen: Any, ops: Any = np) -> Any:
     """The number of unseen classes for each seen one."""
-    return ops.sum(ops.where(seen, 0.0, 1.0)) / ops.sum(ops.where(seen, 1.0, 0.0))
+    return ops.sum(ops.where(seen, 0.0, 1.0)) / ops.maximum(ops.sum(ops.where(seen, 1.0, 0.0)), 1.0)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,16 @@ class Gate:
         crowding = crowding_of(seen, ops)
         shift = ops.log(ops.clip(crowding / self.crowding, 1 / _MOST_CROWDING, _MOST_CROWDING))
         return replace(self, bias=self.bias - self.bias_per_log_odds * shift, crowding=crowding)
+
+    def expecting(self, unseen_share: float | Literal["even"]) -> Self:
+        """From a gate for as many unseen images as seen ones, to one for this share or for "even" classes."""
+        if unseen_share == "even":
+            # Each further unseen class then brings its own images, so no table changes the bias.
+            bias = self.bias + self.bias_per_log_odds * math.log(self.crowding)
+            return replace(self, bias=bias, bias_per_log_odds=0.0)
+        return replace(
+            self, bias=self.bias + self.bias_per_log_odds * math.log(unseen_share / (1 - unseen_share))
+        )
 
     def margin(self, lead: Any, signals: Any, clearance: Any) -> Any:
         """How far the best seen class is ahead of the best unseen one, once gated."""

@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from zslkeras.models.head import Inputs
 from zslkeras.models.scorer import Chosen, Scorer
-from zslkeras.models.setnet import SetNet
 from zslkeras.support.layers import keep_arguments, serializable
 
 
@@ -49,9 +48,3 @@ class Ensemble(Scorer):
     def with_choices(self, chosen: Chosen) -> Ensemble:
         parts = (self.trained.with_choices(chosen), self.closed_form.with_choices(chosen))
         return Ensemble(*parts, chosen["ensemble.weight"])
-
-
-def attending(scorer: Scorer) -> SetNet | None:
-    """The part of a scorer that has attention maps, if any has."""
-    part = scorer.trained if isinstance(scorer, Ensemble) else scorer
-    return part if isinstance(part, SetNet) and part.maps else None

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.data.task import ClassTable
 from zslkeras.models.head import Head, Inputs, unit
 from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
 
@@ -43,15 +44,22 @@ class Scorer(Head):
         """Embed classes from their vectors alone."""
         raise NotImplementedError
 
+    def embed_described(self, vectors: tf.Tensor, words: tf.Tensor | None) -> tf.Tensor:
+        """Embed classes from their vectors and, for a scorer that reads them, their `ClassTable.words`."""
+        return self.embed_classes(vectors)
+
     def embed_seen_classes(self) -> tf.Tensor:
         return self.embed_classes(self.class_vectors)
 
-    def embed_table(self, vectors: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    def embed_table(self, table: ClassTable, seen: np.ndarray) -> np.ndarray:
         """Embed a class table whose `seen` rows are the scorer's own classes, in its order."""
         known = self.embed_seen_classes().numpy()
-        embeddings = np.empty((len(vectors), known.shape[1]), "float32")
+        embeddings, unseen = (
+            np.empty((len(table), known.shape[1]), "float32"),
+            table.take(np.flatnonzero(~seen)),
+        )
         embeddings[seen] = known
-        embeddings[~seen] = self.embed_classes(tf.constant(vectors[~seen])).numpy()
+        embeddings[~seen] = self.embed_described(tf.constant(unseen.vectors), unseen.words).numpy()
         return embeddings
 
     def refine_classes(self, embeddings: tf.Tensor, image_means: tf.Tensor, photos: tf.Tensor) -> tf.Tensor:

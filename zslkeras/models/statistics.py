@@ -43,6 +43,11 @@ class ClassStatistics:
             counts, means + np.asarray(origin), products - tf.matmul(sums, means, transpose_a=True).numpy()
         )
 
+    def weight(self, shrinkage: float, extra: float = 0.0) -> float:
+        """The share of the covariance that comes from the images, and not from a sphere."""
+        freedom = self.counts.sum() - len(self.counts) + extra
+        return float((1 - shrinkage) * freedom / (freedom + len(self.scatter) / 4))
+
     def whitener(self, shrinkage: float, errors: tf.Tensor | None = None) -> np.ndarray:
         """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images.
 
@@ -56,7 +61,7 @@ class ClassStatistics:
         variance = np.trace(scatter) / width
         if freedom < 1 or variance < 1e-6 * freedom / width:
             return np.eye(width)
-        weight = (1 - shrinkage) * freedom / (freedom + width / 4)
+        weight = self.weight(shrinkage, freedom - self.counts.sum() + len(self.counts))
         covariance = weight * scatter / variance + (1 - weight) * np.eye(width)
         # In TensorFlow, because NumPy's threads would spin against its own.
         lower = tf.linalg.cholesky(covariance.astype("float32"))

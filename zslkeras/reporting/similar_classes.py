@@ -37,13 +37,18 @@ def sketch(vectors: np.ndarray) -> np.ndarray:
     return vectors @ (directions / _SKETCH_WIDTH**0.5)
 
 
+def descriptions(table: ClassTable) -> np.ndarray:
+    """Each class's row at unit length, as the models compare them, and beside it its name if they read that."""
+    vectors = table.vectors / np.linalg.norm(table.vectors, axis=1, keepdims=True).clip(1e-12)
+    return vectors if table.words is None else np.hstack([vectors, table.words[:, 0]])
+
+
 def closest_pairs(table: ClassTable, among: np.ndarray, most: int) -> tuple[list[Pair], int]:
     """Pair each class of `among` with its nearest in the table.
 
     Return the closest pairs, and how many classes of `among` are too like another.
     """
-    # The models compare descriptions at unit length.
-    vectors = table.vectors / np.linalg.norm(table.vectors, axis=1, keepdims=True).clip(1e-12)
+    vectors = descriptions(table)
     vectors -= vectors.mean(axis=0)
     usual = np.sqrt(2 * np.einsum("ij,ij", vectors, vectors) / (len(vectors) - 1)) + 1e-12
     points = sketch(vectors)

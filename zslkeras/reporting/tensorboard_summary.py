@@ -13,11 +13,11 @@ from tensorboard.plugins.hparams import api as hparams
 from zslkeras.classifier import Classifier
 from zslkeras.data.task import Task
 from zslkeras.evaluation.evidence import Outcome
-from zslkeras.explain.heatmaps import attention
+from zslkeras.explain.heatmaps import attention, learnt_vector
 from zslkeras.explain.photos import open_photo, with_heat
 from zslkeras.extraction.feature_rows import Batch
-from zslkeras.models.ensemble import attending
-from zslkeras.reporting.similar_classes import sketch
+from zslkeras.models.fusion import attending
+from zslkeras.reporting.similar_classes import descriptions, sketch
 from zslkeras.support.sampling import evenly_spaced
 
 _TRAINING_ROWS, _PHOTOS_A_GROUP, _TILE_SIDE = 128, 3, 112
@@ -57,7 +57,7 @@ def _write_settings(settings: dict[str, Any], report: dict[str, Any]) -> None:
 def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) -> None:
     network, training = classifier.network, evenly_spaced(task.train, _TRAINING_ROWS)
     setnet, sides = attending(network.scorer), {}
-    if not (setnet or network.detector.id3m):
+    if not (network.detector and (setnet or network.detector.id3m)):
         return
     if outcome:
         sides = {"test_seen": outcome.evidence.from_seen, "test_unseen": ~outcome.evidence.from_seen}
@@ -82,7 +82,11 @@ def _write_samples(classifier: Classifier, task: Task, outcome: Outcome | None) 
                 photo = open_photo(task.images[row], _TILE_SIDE, network.image_encoder.crop)
                 photo = photo.resize((_TILE_SIDE, _TILE_SIDE))
                 own_features = batch(np.array([row]), features.columns)
-                maps = attention(setnet, own_features, task.classes.vectors[task.labels[row]]).maps
+                maps = attention(
+                    setnet,
+                    own_features,
+                    learnt_vector(network.scorer, classifier.classes, int(task.labels[row])),
+                ).maps
                 tiles = [photo, *(with_heat(photo, heat) for heat in maps)]
                 strips.append(np.hstack(list(map(np.asarray, tiles))))
             tf.summary.image(f"attention/{name}", np.vstack(strips)[None])
@@ -97,7 +101,7 @@ def _write_projector(folder: Path, classifier: Classifier) -> None:
     config = projector.ProjectorConfig()
     tables = {
         "class_embeddings": classifier.network.class_embeddings.numpy(),
-        "class_descriptions": classifier.classes.vectors,
+        "class_descriptions": descriptions(classifier.classes),
     }
     for name, vectors in tables.items():
         np.savetxt(folder / f"{name}.tsv", sketch(vectors), "%.4g", delimiter="\t")

@@ -21,7 +21,7 @@ def value_names(table: ClassTable) -> list[str]:
 
 def scaled(table: ClassTable, values: tf.Tensor) -> tf.Tensor:
     """`Encoding.vectors` in graph ops. NaN stands for an empty cell."""
-    if not table.encoding:
+    if not (table.encoding and table.vectors.size):
         return values
     encoding = stored_encoding(table.encoding)
     sizes = [column.size for column in encoding.columns]

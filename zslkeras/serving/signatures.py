@@ -8,7 +8,7 @@ from zslkeras.data.task import ClassTable
 from zslkeras.encoders.close_ups import over_whole_picture
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.encoders.readouts import Features
-from zslkeras.models.ensemble import attending
+from zslkeras.models.fusion import attending
 from zslkeras.models.setnet import SetNet
 from zslkeras.network import NOVEL_BRANCH, Network, Outputs
 from zslkeras.serving import class_vectors
@@ -75,11 +75,30 @@ class _Answers:
         names = tf.TensorSpec([None], "string", "class_names")
         width = len(class_vectors.value_names(self.table))
         vectors = tf.TensorSpec([None, width], "float32", "class_vectors")
-        return {
+        signatures = {
             "serving_default": traced(lambda inputs: self.best(self.encode(inputs)), source),
             "scores": traced(self.scores, source),
-            "new_classes": traced(self.new_classes, source, names, vectors),
         }
+        if width:
+            signatures["new_classes"] = traced(
+                lambda inputs, names, values: self.new_classes(inputs, names, values, None),
+                source,
+                names,
+                vectors,
+            )
+        if self.table.words is not None:
+            words = tf.TensorSpec([None, *self.table.words.shape[1:]], "float32", "word_vectors")
+            signatures["new_named_classes"] = (
+                traced(self.new_classes, source, names, vectors, words)
+                if width
+                else traced(
+                    lambda inputs, names, words: self.new_classes(inputs, names, words[:, 0, :0], words),
+                    source,
+                    names,
+                    words,
+                )
+            )
+        return signatures
 
     def scores(self, inputs: tf.Tensor) -> Outputs:
         outputs = self.classify(self.encode(inputs))
@@ -89,17 +108,23 @@ class _Answers:
             "classes": tf.tile(self.names()[None], [tf.shape(inputs)[0], 1]),
         }
 
-    def new_classes(self, inputs: tf.Tensor, names: tf.Tensor, values: tf.Tensor) -> Outputs:
+    def new_classes(
+        self, inputs: tf.Tensor, names: tf.Tensor, values: tf.Tensor, words: tf.Tensor | None
+    ) -> Outputs:
         every_name = tf.concat([self.names(), names], axis=0)
-        tf.Assert(
-            tf.size(names) == tf.shape(values)[0], ["Give one of class_vectors for each of class_names."]
-        )
+        for name, given in (("word_vectors", words), ("class_vectors", values)):
+            if given is not None:
+                tf.Assert(
+                    tf.size(names) == tf.shape(given)[0], [f"Give one of {name} for each of class_names."]
+                )
         tf.Assert(
             tf.size(tf.unique(every_name).y) == tf.size(every_name),
             ["class_names must differ from each other and from the model's classes."],
         )
         vectors = finite(class_vectors.scaled(self.table, values), "class_vectors")
-        embeddings = self.network.scorer.embed_classes(vectors)
+        embeddings = self.network.scorer.embed_described(
+            vectors, None if words is None else finite(words, "word_vectors")
+        )
         return self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
 
     def attention(self, setnet: SetNet, features: Features) -> Outputs:

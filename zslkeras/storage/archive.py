@@ -19,15 +19,13 @@ from zslkeras.support.errors import InputError
 from zslkeras.support.files import written_whole
 from zslkeras.support.layers import to_config
 
-_CLASS_VECTORS = "class_vectors"
-
 
 @dataclass(eq=False)
 class _Contents:
     """Keras does not look inside this, so it stores none of our layers under their attributes' names."""
 
     network: Network
-    class_vectors: np.ndarray
+    table: ClassTable
 
 
 @keras.saving.register_keras_serializable(*REGISTERED_NAME.split(">"))
@@ -47,15 +45,20 @@ class _Archive(keras.Model):
     def from_config(cls, config: dict[str, Any]) -> Self:
         manifest = Manifest.model_validate(json.loads(config["manifest"]))
         foreign = keras.saving.deserialize_keras_object(config[FOREIGN])
-        return cls(manifest, _Contents(parts.build(manifest.network, foreign), np.zeros(0)), foreign)
+        return cls(
+            manifest, _Contents(parts.build(manifest.network, foreign), manifest.classes.table()), foreign
+        )
 
     def save_own_variables(self, store: Any) -> None:
-        store[_CLASS_VECTORS] = self.contents.class_vectors
+        store["class_vectors"] = np.asarray(self.contents.table.vectors, "float32")
+        if self.contents.table.words is not None:
+            store["class_words"] = self.contents.table.words
         for name, weight in parts.named_weights(self.contents.network).items():
             store[name] = weight.numpy()
 
     def load_own_variables(self, store: Any) -> None:
-        self.contents.class_vectors = np.array(store[_CLASS_VECTORS])
+        words = np.array(store["class_words"]) if self.manifest.provenance.prompts else None
+        self.contents.table = self.manifest.classes.table(np.array(store["class_vectors"]), words)
         for name, weight in parts.named_weights(self.contents.network).items():
             weight.assign(np.array(store[name]))
 
@@ -65,7 +68,7 @@ def write_model(path: Path, network: Network, table: ClassTable, provenance: Pro
     classes = Classes(names=table.names, columns=table.columns, encoding=table.encoding)
     manifest = Manifest(classes=classes, network=parts.describe(network, foreign), provenance=provenance)
     with written_whole(path) as partial:
-        _Archive(manifest, _Contents(network, np.asarray(table.vectors, "float32")), foreign).save(partial)
+        _Archive(manifest, _Contents(network, table), foreign).save(partial)
 
 
 def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance]:
@@ -82,4 +85,4 @@ def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance]:
             ) from error
         except ValueError as error:
             raise InputError(f"{file.path} has weights that do not fit its layers. Copy it again.") from error
-    return contents.network, file.manifest.classes.table(contents.class_vectors), file.manifest.provenance
+    return contents.network, contents.table, file.manifest.provenance

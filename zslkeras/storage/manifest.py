@@ -30,15 +30,26 @@ class Part(_Record):
 
 
 class Classes(_Record):
-    """The class table. Its vectors lie with the weights."""
+    """The class table. Its vectors and word vectors lie with the weights."""
 
     names: tuple[str, ...]
     columns: tuple[str, ...]
     encoding: dict[str, Any]
 
-    def table(self, vectors: np.ndarray | None = None) -> ClassTable:
+    def table(self, vectors: np.ndarray | None = None, words: np.ndarray | None = None) -> ClassTable:
         vectors = np.zeros((len(self.names), 0), "float32") if vectors is None else vectors
-        return ClassTable(self.names, vectors, self.columns, self.encoding)
+        return ClassTable(self.names, vectors, self.columns, self.encoding, words=words)
+
+
+class Prompts(_Record):
+    """How classes were put to a text side. A class that is added later is put in the same way."""
+
+    backbone: str
+    revision: str | None
+    names: tuple[tuple[str, str], ...]
+    """What goes before and after a name. The vectors of these are averaged."""
+    phrase: str
+    """What goes before a row in words."""
 
 
 class Provenance(_Record):
@@ -53,6 +64,8 @@ class Provenance(_Record):
     """The backbone's first trained block, if any was."""
     trained_on: str
     """The packed fingerprints of the images that it learnt from."""
+    prompts: Prompts | None = None
+    """None if it reads no words."""
 
 
 class Manifest(_Record):

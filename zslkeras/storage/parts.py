@@ -17,7 +17,10 @@ from zslkeras.encoders.readouts import MapReadout, ProbeReadout, TokenReadout
 from zslkeras.gating.detector import Detector
 from zslkeras.gating.gate import Gate
 from zslkeras.models import ID3M, TDCSS, Ensemble, Prototypes, SetNet
+from zslkeras.models.few_classes import FewClasses
+from zslkeras.models.fusion import Fusion
 from zslkeras.models.statistics import Whitening
+from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser
 from zslkeras.network import Network
 from zslkeras.storage.manifest import FOREIGN, Part
 from zslkeras.support.layers import arguments_of
@@ -52,6 +55,11 @@ _KINDS: dict[str, tuple[type, str]] = {
     ),
     "prototypes": (Prototypes, "class_vectors feature_width kernel_width ridge hub prior power"),
     "tdcss": (TDCSS, _TDCSS),
+    "fusion": (Fusion, "class_words learnt joiner adapter guesser scale names phrases transfer"),
+    "joiner": (Joiner, "row_centre row_gain word_centre word_gain"),
+    "name_adapter": (NameAdapter, "matrix image_centre word_centre"),
+    "word_guesser": (WordGuesser, "kernel centre allowance"),
+    "few_classes": (FewClasses, "means"),
     "detector": (Detector, "whitening id3m landmarks centre spread threshold"),
     "whitening": (Whitening, "width classes"),
     "id3m": (ID3M, "class_folds feature_width dropout members own_features"),

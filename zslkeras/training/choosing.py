@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from zslkeras.config.settings import Settings
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.gating.calibration import calibrate, choose_gate
-from zslkeras.gating.gate import Gate
+from zslkeras.gating.detector import no_evidence
+from zslkeras.gating.gate import Gate, crowding_of
 from zslkeras.models.scorer import Chosen
 from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import TrainingSet, renumbered
+from zslkeras.training.fusing import usual_gate
+
+EVIDENCE = ("names", "table", "photos", "unlabelled")
 
 _BATCH_SIZE = 2048
 # A value displaces the default if it gains this many points, over the root of the number of held-out classes.
@@ -29,6 +33,8 @@ class Choice:
     gate: Gate
     validation: dict[str, Any]
     """Figures and intervals, each row scored with what was chosen without it."""
+    evidence: dict[str, float | None]
+    """Validation H as each of `EVIDENCE` is added."""
 
 
 class _Trials:
@@ -50,7 +56,9 @@ class _Trials:
     def _of_fold(self, index: int, chosen: Chosen) -> Evidence:
         fold, network = self._folds[index].fold, self._folds[index].network
         seen, labels = network.seen, renumbered(self._data.labels[fold.scored], fold.active)
-        classes = network.scorer.with_choices(chosen).embed_table(self._data.vectors[fold.active], seen)
+        classes = network.scorer.with_choices(chosen).embed_table(
+            self._data.classes.take(np.flatnonzero(fold.active)), seen
+        )
         batches = []
         for start in range(0, len(labels), _BATCH_SIZE):
             rows = slice(start, start + _BATCH_SIZE)
@@ -69,11 +77,16 @@ def choose(folds: Sequence[FittedFold], data: TrainingSet, settings: Settings) -
     defaults = {key: values[0] for key, values in candidates.items()}
     parts = _parts(folds, trials.evidence(defaults))
 
+    seen, share = folds[0].network.seen, settings.unseen_share
+    usual = None if data.classes.words is None else usual_gate(len(seen))
     scored, margins = [], []
     for part in np.unique(parts):
         evidence = trials.evidence(_best(trials, candidates, parts != part))
         scored.append(evidence.take(parts == part))
-        margins.append(choose_gate(evidence.take(parts != part), settings.gate).margin_of(scored[-1]))
+        gate = replace(
+            choose_gate(evidence.take(parts != part), settings.gate, usual), crowding=crowding_of(seen)
+        )
+        margins.append(gate.expecting(share).margin_of(scored[-1]))
     pooled, margin = Evidence.join(scored), np.concatenate(margins)
     validation = {
         **metrics.accuracies(pooled, margin),
@@ -83,9 +96,29 @@ def choose(folds: Sequence[FittedFold], data: TrainingSet, settings: Settings) -
     }
 
     chosen = _best(trials, candidates, parts >= 0)
-    return Choice(
-        chosen, calibrate(trials.evidence(chosen), settings.gate, folds[0].network.seen), validation
-    )
+    gate = calibrate(trials.evidence(chosen), settings.gate, seen, usual).expecting(share)
+    added: dict[str, Any] = dict.fromkeys(EVIDENCE) | {"photos": validation["h"]}
+    if data.classes.words is not None:
+        added["names"] = _h_by_words(folds, data, 0)
+        if data.classes.vectors.size:
+            added["table"] = _h_by_words(folds, data, chosen["fusion.phrases"])
+    return Choice(chosen, gate, validation, added)
+
+
+def _h_by_words(folds: Sequence[FittedFold], data: TrainingSet, phrases: float) -> float | None:
+    """On the same rows, with no photo to learn from, and with this share for the rows in words."""
+    assert data.classes.words is not None
+    texts, batches = (1 - phrases) * data.classes.words[:, 0] + phrases * data.classes.words[:, 1], []
+    for fitted in folds:
+        fold, labels = fitted.fold, renumbered(data.labels[fitted.fold.scored], fitted.fold.active)
+        parts = []
+        for rows in np.array_split(np.arange(len(labels)), len(labels) // _BATCH_SIZE + 1):
+            images = fitted.features.only(["aligned"]).batch(fold.scored[rows])["aligned"]
+            scores = np.float32(images) @ texts[fold.active].T
+            parts.append(Evidence.of(scores, fitted.network.seen, labels[rows], no_evidence(0.0 * rows)))
+        batches.append(Evidence.join(parts))
+    evidence = Evidence.pool(batches)
+    return metrics.accuracies(evidence, evidence.lead)["h"]
 
 
 def _parts(folds: Sequence[FittedFold], evidence: Evidence) -> np.ndarray:

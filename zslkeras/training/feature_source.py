@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 
-from zslkeras.config.backbones import READY_FEATURES, find_backbone
+from zslkeras.config.backbones import READY_FEATURES, Backbone, find_backbone, find_backbones
 from zslkeras.config.settings import Settings
-from zslkeras.data.task import Task
+from zslkeras.data.limits import FEWEST_SEEN_CLASSES
+from zslkeras.data.task import ClassTable, Task
 from zslkeras.encoders.building import build_encoder
-from zslkeras.encoders.encoder import Encoder, ImageEncoder, ReadyFeatures
+from zslkeras.encoders.encoder import PARTNER, Encoder, ImageEncoder, ReadyFeatures
 from zslkeras.extraction.extract import WIDE_VIEW, extract, task_features
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
 from zslkeras.training.close_up_choice import takes_close_ups
+from zslkeras.training.folds import renumbered
+from zslkeras.training.words import Trust, prompts_for, with_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,9 @@ class FeatureSource:
     start: int | None = None
     views: Sequence[FeatureRows] = ()
     """The forms of `rows` that a backbone is trained on."""
+    classes: ClassTable | None = None
+    """The task's table with its words, if the fit reads them."""
+    trust: Trust | None = None
 
 
 def encoder_for(task: Task, settings: Settings, progress: Progress) -> ImageEncoder:
@@ -34,12 +40,22 @@ def encoder_for(task: Task, settings: Settings, progress: Progress) -> ImageEnco
         raise InputError("--backbone xlsa17 names a benchmark's ready features, and this data has images.")
     keras.utils.set_random_seed(settings.seed)
     given = settings.features.model_dump(exclude={"precision", "close_up"})
+    first, *partner = find_backbones(settings.backbone)
     encoder = build_encoder(
-        find_backbone(settings.backbone),
+        first,
+        progress=progress,
         thawed=settings.thaw.blocks if settings.finetune else 0,
         **{name: value for name, value in given.items() if value != "auto"},
     )
+    if partner:
+        return _with_partner(encoder, partner[0], progress)
     return replaced(encoder, close_up=takes_close_ups(encoder, task, settings, progress))
+
+
+def _with_partner(encoder: ImageEncoder, backbone: Backbone, progress: Progress) -> ImageEncoder:
+    """Only the partner's pooled vector is read, so it has the smallest map."""
+    partner = build_encoder(backbone, size=encoder.size, grid=1, crop=encoder.crop, progress=progress)
+    return replaced(encoder, branches={PARTNER: replaced(partner, interpolation=encoder.interpolation)})
 
 
 def prepare_source(
@@ -58,6 +74,8 @@ def prepare_source(
         )
         ready = ReadyFeatures(task.features.shape[1], root=bool(settings.features.root and lowest >= 0))
         return FeatureSource(ready, task_features(ready, task, task.train, precision, progress))
+    # The text side comes first, and is gone before the image side takes its memory.
+    classes = with_words(task.classes, prompts_for(settings), progress) if settings.words is True else None
     encoder = encoder_for(task, settings, progress)
     assert task.images is not None
     images = [task.images[row] for row in task.train]
@@ -66,8 +84,16 @@ def prepare_source(
     if settings.finetune or settings.backbone == "tiny":
         start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
     rows = extract(encoder, images + tested, precision, progress, start).take(np.arange(len(images)))
+    if classes and task.seen.sum() >= FEWEST_SEEN_CLASSES:
+        seen = classes.take(np.flatnonzero(task.seen))
+        trust = Trust.measured(seen, rows, renumbered(task.labels[task.train], task.seen))
+        if trust.words_say_nothing and (name := settings.fusion.partner) and not encoder.branches:
+            progress.note(f"The class names say little of the photos, so {name} joins in (fusion.partner).")
+            encoder = _with_partner(encoder, find_backbone(name), progress)
+            rows = extract(encoder, images + tested, precision, progress).take(np.arange(len(images)))
+        return FeatureSource(encoder, rows, classes=classes, trust=trust)
     if start is None:
-        return FeatureSource(encoder, rows)
+        return FeatureSource(encoder, rows, classes=classes)
 
     if start == 0:
         views = [WIDE_VIEW if encoder.crop < 1 else 0]

@@ -21,6 +21,7 @@ from zslkeras.training.epoch_figures import with_curves
 from zslkeras.training.feature_source import FeatureSource
 from zslkeras.training.finetuning import FineTuning, has_fold_backbones, has_twin
 from zslkeras.training.folds import Fold, TrainingSet, renumbered
+from zslkeras.training.fusing import fused, joiner_for
 from zslkeras.training.scorers import fit_scorer
 from zslkeras.training.stage import Stage
 from zslkeras.training.trainer import Trainer, distribution_strategy
@@ -61,19 +62,23 @@ def fit_fold(
         )
     keras.utils.set_random_seed(trainer.seed)
     labels = renumbered(data.labels, fold.seen)
-    whole = Stage(source.rows, labels, data.vectors[fold.seen], data.vectors[fold.unseen], settings, trainer)
+    vectors, seen_classes = data.classes.vectors, data.classes.take(np.flatnonzero(fold.seen))
+    if source.trust:
+        joiner = joiner_for(seen_classes, source.trust, settings)
+        vectors = np.asarray(joiner(vectors, data.classes.words))
+    whole = Stage(source.rows, labels, vectors[fold.seen], vectors[fold.unseen], settings, trainer)
     encoder, twin, id3m, strategy = source.encoder, None, None, distribution_strategy()
     if source.start is not None:
         with strategy.scope():
-            curve = with_curves(source.rows, data, fold, trainer)
+            curve = with_curves(source.rows, data.labels, vectors, fold, trainer)
             encoder, setnet, twin, id3m = _tune(source, replace(whole, trainer=curve), fold, steps_left)
         encoder = encoder.copy()
         whole = replace(whole, features=finish(encoder, source.start, source.rows), tuned_setnet=setnet)
 
-    whole = replace(whole, trainer=with_curves(whole.features, data, fold, trainer))
+    whole = replace(whole, trainer=with_curves(whole.features, data.labels, vectors, fold, trainer))
     kept, held, is_final = whole.take(fold.kept), whole.features.take(fold.held), not len(fold.scored)
     with strategy.scope():
-        scorer = fit_scorer(whole if is_final else kept)
+        scorer = fit_scorer(learning := whole if is_final else kept)
         probe = scorer
         if is_final and not scorer.cosine and len(held):
             probe = fit_scorer(
@@ -87,7 +92,9 @@ def fit_fold(
         detector, disagreement = detector.standardised_on(held)
     scale = 1.0 if scorer.cosine else _score_scale(probe, held if len(held) else kept.features)
     scorer, twin, seen = clone(scorer), twin and clone(twin), fold.seen[fold.active]
-    embeddings = scorer.embed_table(data.vectors[fold.active], seen)
+    if source.trust:
+        scorer, scale = fused(scorer, scale, joiner, seen_classes, learning, source.trust), 1.0
+    embeddings = scorer.embed_table(data.classes.take(np.flatnonzero(fold.active)), seen)
     network = Network(encoder, scorer, twin, scale, detector, Gate(), seen, embeddings)
     return FittedFold(fold, network, whole.features, disagreement)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from zslkeras.config.settings import ValidationSettings
 from zslkeras.data.splits import hold_out_rows
-from zslkeras.data.task import Task
+from zslkeras.data.task import ClassTable, Task
 
 # Enough stand-ins for unseen classes to choose a bias on; more folds would only cost time.
 _ENOUGH_CLASSES = 60
@@ -17,20 +17,21 @@ _MOST_SCORED_ROWS = 12_000
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """A task's training rows, renumbered from 0, and its class vectors."""
+    """A task's training rows, renumbered from 0, and its class table."""
 
     labels: np.ndarray
     groups: np.ndarray | None
-    vectors: np.ndarray
+    classes: ClassTable
     seen: np.ndarray
     validation_classes: np.ndarray
 
     @classmethod
-    def of(cls, task: Task) -> TrainingSet:
+    def of(cls, task: Task, classes: ClassTable | None = None) -> TrainingSet:
+        """`classes` is the task's table with its words, if the fit has any."""
         return cls(
             task.labels[task.train],
             None if task.groups is None else task.groups[task.train],
-            task.classes.vectors,
+            classes or task.classes,
             task.seen,
             np.zeros(0, np.int64) if task.validation_classes is None else task.validation_classes,
         )

@@ -39,7 +39,7 @@ class Protocol:
     def refit(self, choice: Choice) -> Network:
         network = self._fit(self._final_fold(), "final", "Final fit", 0, None).at(self.settings.id3m.fnr)
         scorer = network.scorer.with_choices(choice.chosen)
-        embeddings = scorer.embed_table(self.data.vectors, self.data.seen)
+        embeddings = scorer.embed_table(self.data.classes, self.data.seen)
         weights = (embeddings, *scorer.get_weights(), *network.detector.get_weights())
         if not all(np.isfinite(weight).all() for weight in weights):
             raise DivergedError("The fit gave weights that are not finite, so no model was saved.")

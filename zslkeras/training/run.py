@@ -6,43 +6,57 @@ from importlib.metadata import version
 from zslkeras.config.backbones import READY_FEATURES
 from zslkeras.config.settings import Settings
 from zslkeras.data import fingerprints
-from zslkeras.data.task import Task
-from zslkeras.encoders.encoder import ImageEncoder
+from zslkeras.data.limits import FEWEST_SEEN_CLASSES
+from zslkeras.data.task import ClassTable, Task
+from zslkeras.encoders.encoder import PARTNER, ImageEncoder
 from zslkeras.evaluation.report import dataset_facts
 from zslkeras.extraction.runtimes import resolve_precision
 from zslkeras.network import Network
 from zslkeras.storage.manifest import Provenance
 from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.folds import TrainingSet
+from zslkeras.training.names_alone import without_validation
 from zslkeras.training.protocol import Protocol
 from zslkeras.training.trainer import Trainer
+from zslkeras.training.words import prompts_for
 
 
 def train(
     task: Task, settings: Settings, trainer: Trainer, for_test: bool
-) -> tuple[Network, Provenance, dict[str, float]]:
+) -> tuple[Network, ClassTable, Provenance, dict[str, float]]:
     """Also returns the seconds spent on "features" and on "training"."""
     started = time.monotonic()
     source = prepare_source(task, settings, trainer.progress, for_test)
     prepared = time.monotonic()
     if "map" not in source.rows and source.start is None and settings.method in ("ensemble", "setnet"):
         trainer.progress.note("Ready features have no map to attend to, so SetNet has a single projector.")
-    protocol = Protocol(source, TrainingSet.of(task), settings, trainer)
-    choice = protocol.choose(protocol.fit_validation_folds())
-    network = protocol.refit(choice)
+    data, ran = TrainingSet.of(task, source.classes), {}
+    if data.seen.sum() < FEWEST_SEEN_CLASSES:
+        network, choice = without_validation(source, data, settings)
+        ran = {"method": "names", "gate": "none"}
+    else:
+        protocol = Protocol(source, data, settings, trainer)
+        choice = protocol.choose(protocol.fit_validation_folds())
+        network = protocol.refit(choice)
 
     backbone, precision = settings.backbone, "float32"
     if not isinstance(source.encoder, ImageEncoder):
         backbone = backbone if backbone == READY_FEATURES else "ready features"
     elif source.start != 0:
+        backbone = "+".join(
+            each.backbone for each in (source.encoder, source.encoder.branches.get(PARTNER)) if each
+        )
         precision = resolve_precision(settings.features.precision, source.encoder)
     report = {
         "dataset": dataset_facts(task, task.seen),
         "backbone": backbone,
         **settings.model_dump(include={"method", "gate", "finetune", "recipe", "shots", "seed"}),
+        **settings.model_dump(include={"words", "unseen_share"}),
+        **ran,
         "precision": precision,
         "close_up": "box" in source.rows,
         "validation": choice.validation,
+        "evidence": choice.evidence,
         "chosen": {**choice.chosen, **choice.gate.to_json()},
         "version": version("zslkeras"),
     }
@@ -52,5 +66,11 @@ def train(
         precision=precision,
         trained_from_block=source.start,
         trained_on=fingerprints.pack(fingerprints.row_marks(task, task.train)),
+        prompts=prompts_for(settings) if source.classes else None,
     )
-    return network, provenance, {"features": prepared - started, "training": time.monotonic() - prepared}
+    return (
+        network,
+        data.classes,
+        provenance,
+        {"features": prepared - started, "training": time.monotonic() - prepared},
+    )

@@ -46,9 +46,12 @@ class Stage:
 
     @cached_property
     def statistics(self) -> ClassStatistics:
-        pooled = (batch["pooled"] for batch in self.features.only(["pooled"]).batches(_STATISTICS_BATCH))
+        return self.statistics_of("pooled")
+
+    def statistics_of(self, kind: str) -> ClassStatistics:
+        vectors = (batch[kind] for batch in self.features.only([kind]).batches(_STATISTICS_BATCH))
         labels = np.split(self.labels, range(_STATISTICS_BATCH, len(self.labels), _STATISTICS_BATCH))
-        return ClassStatistics.gather(zip(pooled, labels, strict=True), len(self.seen_vectors))
+        return ClassStatistics.gather(zip(vectors, labels, strict=True), len(self.seen_vectors))
 
     def train(self, model: Head, schedule: Schedule, name: str) -> None:
         """Compile `model` with the optimizer that `schedule` describes, and fit it on these rows."""

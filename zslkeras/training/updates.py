@@ -16,14 +16,19 @@ from zslkeras.support.layers import replaced
 
 def with_classes(network: Network, table: ClassTable, photos: Mapping[str, Sequence[Image]]) -> Network:
     """A network that also names the classes of `table`, as unseen ones. No other score changes."""
-    embeddings, detector = network.scorer.embed_classes(table.vectors).numpy(), network.detector
+    embeddings, detector = (
+        network.scorer.embed_described(table.vectors, table.words).numpy(),
+        network.detector,
+    )
     if photos:
         refined, counts = [table.names.index(name) for name in photos], np.array([*map(len, photos.values())])
         image_means, pooled_means = _means(network, [*chain(*photos.values())], counts)
         embeddings[refined] = network.scorer.refine_classes(
             embeddings[refined], image_means, np.float32(counts)
         )
-        detector = replaced(detector, landmarks=np.concatenate([detector.landmarks.numpy(), pooled_means]))
+        detector = detector and replaced(
+            detector, landmarks=np.concatenate([detector.landmarks.numpy(), pooled_means])
+        )
     return replaced(
         network,
         detector=detector,

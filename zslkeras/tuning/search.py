@@ -36,6 +36,8 @@ _NEED_NO_TRAINING: dict[str, Any] = {
     "gate": True,
     "id3m": {"fnr"},
     "ensemble": True,
+    "fusion": True,
+    "unseen_share": True,
     "setnet": {"hub"},
     "prototypes": {"ridge", "hub", "prior"},
 }
@@ -161,7 +163,8 @@ class Search(BaseTuner):
 def run_search(
     task: Task, settings: Settings, space: Space, max_trials: int, folder: Path, progress: Progress
 ) -> list[TrialResult]:
-    protocol = Protocol(prepare_source(task, settings, progress), TrainingSet.of(task), settings, Trainer())
+    source = prepare_source(task, settings, progress)
+    protocol = Protocol(source, TrainingSet.of(task, source.classes), settings, Trainer())
     return Search(protocol, space, max_trials, folder, progress).run()
 
 

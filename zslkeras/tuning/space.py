@@ -35,6 +35,11 @@ _PROTOTYPES: Space = {
     "prototypes.freedom": [0.0, 6.0, 20.0],
 }
 _TDCSS: Space = {"tdcss.rate": [1e-3, 2e-3, 4e-3, 8e-3], "tdcss.dropout": [0.1, 0.3, 0.5]}
+_FUSION: Space = {
+    "fusion.names": [2.0, 5.0, 10.0, 20.0, 40.0],
+    "fusion.phrases": [0.0, 0.25, 0.5],
+    "fusion.transfer": [0.25, 0.5, 1.0],
+}
 _BY_METHOD = {
     "ensemble": _SETNET | _PROTOTYPES,
     "setnet": _SETNET,
@@ -45,6 +50,9 @@ _BY_METHOD = {
 # Trials share their features and their folds, or they could not be compared.
 _SHARED = (
     "backbone",
+    "words",
+    "about",
+    "fusion.partner",
     "finetune",
     "recipe",
     "shots",
@@ -60,7 +68,7 @@ _RANGE_POINTS = 7
 
 def search_space(settings: Settings, asked: Mapping[str, Any], has_map: bool = True) -> Space:
     """The method's own space, changed by `asked`: for a setting, a list, a range, or [] to leave it alone."""
-    space = _GATE | _BY_METHOD.get(settings.method, {})
+    space = _GATE | _BY_METHOD.get(settings.method, {}) | (_FUSION if settings.words is True else {})
     if settings.shots == 1:
         space = {key: values for key, values in space.items() if key not in _GATE}
     if not has_map:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.names import counted, match_name, safe_folder_name, some_of
 from zslkeras.data.reading import csv_reader, read_text
 from zslkeras.data.sources.groups import first_copies, join_groups
@@ -17,7 +18,6 @@ from zslkeras.data.task import Indices, Task
 from zslkeras.support.errors import InputError
 
 TEST_FRACTION = 0.2
-FEWEST_SEEN_CLASSES = 3
 
 Mask = NDArray[np.bool_]
 
@@ -80,8 +80,10 @@ def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int
         features=rows.features,
         groups=groups if len(np.unique(groups)) < len(groups) else None,
         validation_classes=validation,
-        split="seeded" if rows.is_test is None else "given",
-        semantics="sentences" if has_text and len(table.columns) == 1 else "attributes",
+        split=("seeded" if rows.is_test is None else "given") if len(labels) else None,
+        semantics={0: "names", 1: "sentences" if has_text else "attributes"}.get(
+            len(table.columns), "attributes"
+        ),
         notes=tuple(notes),
     )
 
@@ -112,12 +114,14 @@ def _check_split(
         return some_of(names[index] for index in np.flatnonzero(classes).tolist())
 
     # With a stored encoding the data is for a fitted model, and may be all test rows.
-    if seen.sum() < FEWEST_SEEN_CLASSES and not table.stored:
+    if seen.sum() < FEWEST_SEEN_CLASSES and not (table.stored or table.words):
         raise InputError(
             f"{rows.origin} leaves {counted(int(seen.sum()), 'class')} to train on"
             f"{f' ({listed(seen)})' if seen.any() else ''}. At least {FEWEST_SEEN_CLASSES} are needed: "
             "add classes with images, or name fewer as unseen."
         )
+    if not len(labels):
+        return [f"{counted(len(names), 'class')}, with no photos."]
     notes = [
         f"{counted(int(seen.sum()), 'seen class')} and {int((~seen).sum()):,} unseen; "
         f"{counted(len(train), 'row')} to train on and {len(test):,} to test."

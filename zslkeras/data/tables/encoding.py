@@ -48,6 +48,8 @@ class Encoding(BaseModel):
     anchor: float = 0.0
     """A last value that all classes share. It keeps (1, 1) and (2, 2) apart when vectors get unit length."""
     unit_length: bool = False
+    words: bool = False
+    """Whether the model reads names too, so that rows may be blank or alike, and there may be no column."""
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -47,9 +47,6 @@ def detect_columns(sheet: Sheet, name_column: int) -> tuple[list[Column], list[s
             columns.append(found)
         else:
             ignored.append(f"{title} ({found})")
-    if not columns:
-        left_out = f" Left out: {', '.join(ignored)}." if ignored else ""
-        raise InputError(f"{sheet.origin} has no column that describes the classes. Add some.{left_out}")
     check_value_count(sheet.origin, sum(column.size for column in columns))
     return columns, ignored
 

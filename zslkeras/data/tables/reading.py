@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from zslkeras.data.sentences import SENTENCE_MODEL, WORDS_READ, embed_sentences
 from zslkeras.data.tables.cells import cell_text, readings
 from zslkeras.data.tables.encoding import Column, Encoding, Values, stored_encoding
 from zslkeras.data.tables.kinds import detect_columns, is_row_number
+from zslkeras.data.tables.phrases import row_phrases
 from zslkeras.data.tables.scaling import fit_encoding, shared_scale
 from zslkeras.data.tables.sheets import Sheet, read_sheet
 from zslkeras.data.tables.values import column_values, known_cells, titles_of
@@ -36,6 +37,7 @@ class CheckedTable:
     columns: list[Column]
     values: list[Values]
     stored: Encoding | None
+    words: bool
     notes: tuple[str, ...]
 
     def encode(self) -> ClassTable:
@@ -43,10 +45,12 @@ class CheckedTable:
             self._embedded(column) if column.kind == "text" else block
             for column, block in zip(self.columns, self.values, strict=True)
         ]
-        encoding = self.stored or fit_encoding(self.columns, values)
-        vectors = encoding.vectors(values)
-        _refuse_twins(self.sheet, self.names, vectors)
-        return ClassTable(self.names, vectors, encoding.labels, encoding.to_json())
+        encoding = self.stored or fit_encoding(self.columns, values).model_copy(update={"words": self.words})
+        vectors = encoding.vectors(values) if values else np.zeros((len(self.names), 0), "float32")
+        if not self.words:
+            _refuse_twins(self.sheet, self.names, vectors)
+        phrases = row_phrases(self.sheet, self.columns) if self.words else ()
+        return ClassTable(self.names, vectors, encoding.labels, encoding.to_json(), phrases)
 
     def _embedded(self, column: Column) -> Values:
         texts = dict(known_cells(self.sheet.cells(column.name)))
@@ -80,33 +84,48 @@ def encode_rows(rows: Sequence[Mapping[str, object]], encoding: dict[str, Any] |
     return _check(sheet, stored).encode()
 
 
-def check_table(path: Path, encoding: dict[str, Any] | None) -> CheckedTable:
+def check_table(path: Path, encoding: dict[str, Any] | None, words: bool = False) -> CheckedTable:
     stored = None if encoding is None else stored_encoding(encoding)
-    return _check(read_sheet(path, CLASS_TITLES, of_classes=True), stored)
+    return _check(read_sheet(path, CLASS_TITLES, of_classes=True), stored, words)
 
 
-def _check(sheet: Sheet, stored: Encoding | None) -> CheckedTable:
+def check_names(names: Sequence[str], origin: str) -> CheckedTable:
+    """A table that has nothing but names."""
+    return _check(Sheet(origin, ["class"], list(range(1, len(names) + 1)), [names]), None, words=True)
+
+
+def _check(sheet: Sheet, stored: Encoding | None, words: bool = False) -> CheckedTable:
+    words = stored.words if stored else words
     check_class_count(sheet.origin, len(sheet.row_numbers))
     name_column = _name_column(sheet)
     _drop_footer(sheet, name_column)
     names = _names(sheet, name_column)
     if stored:
+        if words and len(sheet.header) == 1:
+            blanks = [[""] * len(names)] * len(stored.columns)
+            header = [*sheet.header, *(column.name for column in stored.columns)]
+            sheet = replace(sheet, header=header, columns=[*sheet.columns, *blanks])
         columns, ignored = stored.columns, _match_columns(sheet, name_column, stored)
     else:
         columns, ignored = detect_columns(sheet, name_column)
     values = [column_values(sheet, column) for column in columns]
-    together = np.hstack(values)
-    for row in np.flatnonzero(np.isnan(together).all(axis=1)).tolist():
-        raise sheet.error(
-            row, name_column, f"{names[row][:60]!r} has no values. Fill the row in, or remove it."
-        )
-    _refuse_twins(sheet, names, together)
-    notes = [*_summary(sheet, columns, values), *sheet.notes]
+    if not words:
+        if not columns:
+            raise InputError(
+                f"{sheet.origin} has no column that describes the classes. Add some, or let the fit read the "
+                f"names: see --words.{f' Left out: {", ".join(ignored)}.' if ignored else ''}"
+            )
+        together = np.hstack(values)
+        for row in np.flatnonzero(np.isnan(together).all(axis=1)).tolist():
+            problem = f"{names[row][:60]!r} has no values. Fill the row in, or remove it."
+            raise sheet.error(row, name_column, problem)
+        _refuse_twins(sheet, names, together)
+    notes = [*(_summary(sheet, columns, values) if columns else ()), *sheet.notes]
     if not stored and (ratings := shared_scale(columns, values))[1]:
         notes.append(f"{len(ratings[1])} columns are read as ratings on one scale, from 0 to {ratings[0]:g}.")
     if ignored:
         notes.append(f"Columns left out: {some_of(ignored, 12)}.")
-    return CheckedTable(sheet, names, columns, values, stored, tuple(notes))
+    return CheckedTable(sheet, names, columns, values, stored, words, tuple(notes))
 
 
 def _name_column(sheet: Sheet) -> int:

@@ -97,7 +97,10 @@ def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -
     if re.fullmatch(r'"?sep=."?\s*', lines[0]):
         lines[0] = "\n"
     heads = {mark: list(islice(_records(path, lines, mark, strict=False), _HEAD)) for mark in _SEPARATORS}
-    separator = max(heads, key=lambda mark: _fitness(heads[mark], key_titles))
+    fitness = {
+        mark: (_fitness(head, key_titles), _lone_titles(head, key_titles)) for mark, head in heads.items()
+    }
+    separator = max(heads, key=fitness.__getitem__)
     start = _header_index(path, heads[separator], key_titles)
     if of_classes:
         check_class_count(path, _count_records(lines, separator) - start - 1)
@@ -144,6 +147,13 @@ def _has_key(cells: list[str], key_titles: Collection[str]) -> bool:
     return len(cells) > 1 and any(match_name(cell[:40]) in key_titles for cell in cells[:_HEAD] + cells[-1:])
 
 
+def _lone_titles(head: list[Record], key_titles: Collection[str]) -> list[int]:
+    """Where the header of a table of one column may be."""
+    return [
+        i for i, (_, cells) in enumerate(head) if len(cells) == 1 and match_name(cells[0][:40]) in key_titles
+    ]
+
+
 def _fitness(head: list[Record], key_titles: Collection[str]) -> tuple[bool, int]:
     """Whether a known title shows, and the longest run of rows with several cells."""
     runs = groupby(len(cells) > 1 for _, cells in head)
@@ -154,10 +164,13 @@ def _fitness(head: list[Record], key_titles: Collection[str]) -> tuple[bool, int
 def _header_index(path: Path, head: list[Record], key_titles: Collection[str]) -> int:
     """Titles and remarks above the header are narrower than the rows below it."""
     wide = {index: cells for index, (_, cells) in enumerate(head) if len(cells) > 1}
+    is_titled = any(_has_key(cells, key_titles) for cells in wide.values())
+    if not is_titled and 2 * len(wide) < len(head) and (alone := _lone_titles(head, key_titles)):
+        return alone[0]
     if not wide:
         raise InputError(
-            f"{path} {'has only one column' if head else 'is empty'}. It needs a header and "
-            "two or more columns, separated by commas, semicolons or tabs."
+            f"{path} {'has only one column, and no header' if head else 'is empty'}. Start it with a row that "
+            "names the columns, separated by commas, semicolons or tabs. A plain list of names goes to --names."
         )
     filled = {index: sum(map(bool, cells)) for index, cells in wide.items()}
     usual = median_low(filled.values())

@@ -1,0 +1,34 @@
+"""Fitting a fusion around a scorer."""
+
+from zslkeras.config.methods import METHODS
+from zslkeras.config.settings import Settings
+from zslkeras.data.task import ClassTable
+from zslkeras.gating.gate import Gate
+from zslkeras.models.fusion import Fusion
+from zslkeras.models.scorer import Scorer
+from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser
+from zslkeras.training.stage import Stage
+from zslkeras.training.words import Trust
+
+
+def joiner_for(seen: ClassTable, trust: Trust, settings: Settings) -> Joiner:
+    """A user's own method was promised the table's vectors, and gets the names' only where there is no table."""
+    weight = 0.0 if METHODS[settings.method].fit else trust.name_in_class_vector
+    return Joiner.of(seen, weight if seen.vectors.size else 1.0)
+
+
+def fused(
+    learnt: Scorer, scale: float, joiner: Joiner, seen: ClassTable, stage: Stage, trust: Trust
+) -> Fusion:
+    assert seen.words is not None
+    statistics = stage.statistics_of("aligned")
+    adapter = NameAdapter.of(seen.words, statistics, stage.settings.prototypes.shrinkage)
+    guesser = WordGuesser.of(joiner.rows(seen.vectors).numpy(), seen.words, statistics.means)
+    return Fusion(
+        seen.words, learnt, joiner, adapter, guesser, scale, trust.names, trust.phrases, trust.transfer
+    )
+
+
+def usual_gate(seen_classes: int) -> Gate:
+    """What suits most subjects. The fewer the seen classes, the nearer to one of them any picture seems."""
+    return Gate("stacking", bias=0.15 + 3 / max(seen_classes, 6), bias_per_log_odds=0.06)

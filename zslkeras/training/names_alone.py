@@ -1,0 +1,51 @@
+"""A model from names, when there are too few seen classes to validate on."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from zslkeras.config.settings import Settings
+from zslkeras.gating.gate import Gate
+from zslkeras.models.few_classes import FewClasses
+from zslkeras.models.fusion import Fusion
+from zslkeras.models.head import unit
+from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser
+from zslkeras.network import Network
+from zslkeras.training.choosing import EVIDENCE, Choice
+from zslkeras.training.feature_source import FeatureSource
+from zslkeras.training.folds import TrainingSet, renumbered
+from zslkeras.training.words import Trust
+
+_USUAL_PHRASES = 0.2
+# SigLIP 2 learnt with about this factor on its cosines.
+_LOGITS_A_COSINE = 100.0
+
+
+def without_validation(
+    source: FeatureSource, data: TrainingSet, settings: Settings
+) -> tuple[Network, Choice]:
+    """With under three seen classes none can be held out, so the words decide and photos only nudge."""
+    seen, every = data.classes.take(np.flatnonzero(data.seen)), data.classes
+    assert seen.words is not None and every.words is not None
+    means = np.zeros((len(seen), seen.words.shape[2]), "float32")
+    for rows in np.array_split(np.arange(len(data.labels)), len(data.labels) // 4096 + 1):
+        images = source.rows.only(["aligned"]).batch(rows)["aligned"]
+        np.add.at(means, renumbered(data.labels[rows], data.seen), unit(np.float32(images)))
+    usual = asdict(Trust(phrases=_USUAL_PHRASES))
+    chosen = {
+        name: usual[name] if (fixed := getattr(settings.fusion, name)) == "auto" else fixed
+        for name in ("names", "phrases", "transfer")
+    }
+    joiner, adapter = Joiner.of(every, 0), NameAdapter.of(seen.words, None, 0)
+    # Rows sent with a request have only the other classes' words to go by.
+    guesser = WordGuesser.of(joiner.rows(every.vectors).numpy(), every.words, 0 * every.words[:, 0])
+    scorer = Fusion(seen.words, FewClasses(means), joiner, adapter, guesser, 1.0, **chosen)
+    gate = Gate(temperatures=(max(scorer.names, 1) / _LOGITS_A_COSINE,) * 3)
+    network = Network(
+        source.encoder, scorer, None, 1.0, None, gate, data.seen, scorer.embed_table(every, data.seen)
+    )
+    figures = dict.fromkeys(("zsl", "unseen", "seen", "h"))
+    validation = {**figures, "intervals": figures, "folds": 0, "classes_held_out": 0}
+    return network, Choice(
+        {f"fusion.{name}": value for name, value in chosen.items()}, gate, validation, dict.fromkeys(EVIDENCE)
+    )

@@ -1,0 +1,95 @@
+"""The classes' words: putting them to the text side, and measuring how much they say."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from zslkeras.config.backbones import find_backbone, find_backbones
+from zslkeras.config.settings import Settings
+from zslkeras.data.prompts import spoken
+from zslkeras.data.task import ClassTable
+from zslkeras.extraction.feature_rows import FeatureRows
+from zslkeras.extraction.texts import text_vectors
+from zslkeras.storage.manifest import Prompts
+from zslkeras.support.progress import Progress
+from zslkeras.support.sampling import evenly_spaced
+
+# These were chosen on validation classes of five subjects: see docs/methods.md.
+_NAME_WEIGHT, _MOST_NAME_WEIGHT = 6.0, 40.0
+_PHRASE_WORTH = 0.6
+_PHOTOS_FOR_HALF_TRUST = 1.5
+_CLASSES_FOR_HALF_TRANSFER = 8
+_USUAL_ACCURACY, _ITS_WORTH_IN_PHOTOS = 0.7, 4
+_SILENT_ODDS = 0.25
+_SAMPLE_ROWS = 2000
+
+
+def prompts_for(settings: Settings) -> Prompts:
+    backbone, about = find_backbones(settings.backbone)[0], " ".join(settings.about.split()).rstrip(".")
+    names = [
+        ("", ""),
+        ("a photo of a ", "."),
+        *([("a photo of a ", f", a kind of {about}.")] if about else []),
+    ]
+    return Prompts(
+        backbone=backbone.name,
+        revision=backbone.revision,
+        names=tuple(names),
+        phrase=f"{about}: " if about else "",
+    )
+
+
+def with_words(table: ClassTable, prompts: Prompts, progress: Progress) -> ClassTable:
+    """A class whose row has no words takes its name's vector for that too."""
+    phrased = [index for index, phrase in enumerate(table.phrases) if phrase]
+    texts = [before + spoken(name) + after for name in table.names for before, after in prompts.names]
+    texts += [prompts.phrase + table.phrases[index] for index in phrased]
+    backbone = replace(find_backbone(prompts.backbone), revision=prompts.revision)
+    of_names, of_phrases = np.split(text_vectors(backbone, texts, progress), [len(texts) - len(phrased)])
+    names = of_names.reshape(len(table), len(prompts.names), -1).sum(axis=1)
+    words = np.stack([names / np.linalg.norm(names, axis=1, keepdims=True)] * 2, axis=1)
+    words[phrased, 1] = of_phrases
+    return replace(table, words=words)
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Where a fusion's weights start. Validation classes may then move them."""
+
+    names: float = 10.0
+    phrases: float = 0.0
+    transfer: float = 1.0
+    name_odds: float = 1.0
+    """That the name alone picks a photo's class, beyond chance."""
+    odds: float = 1.0
+    """The same for the name and the row in words together."""
+
+    @property
+    def words_say_nothing(self) -> bool:
+        return self.odds < _SILENT_ODDS
+
+    @property
+    def name_in_class_vector(self) -> float:
+        """Its weight beside the row's, in what a method learns from."""
+        return min(self.name_odds**0.5, 1.0) if self.name_odds >= _SILENT_ODDS else 0.0
+
+    @classmethod
+    def measured(cls, seen: ClassTable, features: FeatureRows, labels: np.ndarray) -> Self:
+        """From how well words name the training photos. Nothing is fitted, so every seen class can tell."""
+        assert seen.words is not None
+        rows = evenly_spaced(np.arange(len(labels)), _SAMPLE_ROWS)
+        images = features.only(["aligned"]).batch(rows)["aligned"].astype("float32")
+        by_name, by_phrase = (images @ seen.words[:, index].T for index in (0, 1))
+
+        def odds(scores: np.ndarray) -> float:
+            beyond_chance = (np.mean(scores.argmax(axis=1) == labels[rows]) * len(seen) - 1) / (len(seen) - 1)
+            hits = max(beyond_chance, 0) * len(rows) + _USUAL_ACCURACY * _ITS_WORTH_IN_PHOTOS
+            return float(hits / (len(rows) + _ITS_WORTH_IN_PHOTOS - hits))
+
+        name_odds, phrase_odds = odds(by_name), _PHRASE_WORTH * odds(by_phrase) * any(seen.phrases)
+        phrases = phrase_odds / (name_odds + phrase_odds)
+        together = odds((1 - phrases) * by_name + phrases * by_phrase)
+        names = _NAME_WEIGHT * together**0.5 * (1 + _PHOTOS_FOR_HALF_TRUST * len(seen) / len(labels))
+        transfer = len(seen) / (len(seen) + _CLASSES_FOR_HALF_TRANSFER)
+        return cls(min(names, _MOST_NAME_WEIGHT), phrases, transfer, name_odds, together)
