@@ -51,7 +51,7 @@ class Fusion(Scorer):
         return tf.concat([self.learnt.embed_images(inputs) / self.scale, aligned], axis=1)
 
     def embed_words(self, words: tf.Tensor) -> tf.Tensor:
-        return self.names * self.adapter(words, phrases=self.phrases)
+        return self.adapter(words, weight=self.names, phrases=self.phrases)
 
     def embed_seen_classes(self) -> tf.Tensor:
         return tf.concat([self.learnt.embed_seen_classes(), self.embed_words(self.class_words.value)], axis=1)

@@ -1,4 +1,7 @@
-"""The frozen layers through which a fusion reads class names and rows."""
+"""The frozen layers through which a fusion reads class names and rows.
+
+A stored model does not record `_MOST_ADAPTED`, so changing it changes the classes that are added to one.
+"""
 
 from typing import Self
 
@@ -12,8 +15,8 @@ from zslkeras.models.head import unit
 from zslkeras.models.statistics import ClassStatistics
 from zslkeras.support.layers import fixed_weight, keep_arguments
 
-# The share of a name's vector that is adapted to the photos.
-_ADAPTED = 0.5
+# Up to half of the words' weight is adapted to the photos. Names that are trusted more are changed less.
+_MOST_ADAPTED = 6.0
 _GUESS_RIDGE = 0.3
 # Guessed words are given this share of what they fall short by on their own class's photos.
 _GUESS_ALLOWANCE = 0.5
@@ -77,14 +80,15 @@ class NameAdapter(keras.Layer):
         matrix = tf.matmul(whitener, whitener, transpose_b=True) * (1 - statistics.weight(shrinkage))
         return cls(matrix, statistics.means.mean(axis=0), words.mean(axis=0))
 
-    def call(self, words: tf.Tensor, phrases: float) -> tf.Tensor:
-        """From `ClassTable.words`, of which the phrase has the share `phrases`."""
+    def call(self, words: tf.Tensor, weight: float, phrases: float) -> tf.Tensor:
+        """From `ClassTable.words`, at this `weight`, of which the phrase has the share `phrases`."""
         text, centre = (
             (1 - phrases) * each[:, 0] + phrases * each[:, 1] for each in (words, self.word_centre[None])
         )
-        adapted = _ADAPTED * tf.matmul(text - centre, self.matrix)
+        part = min(weight / 2, _MOST_ADAPTED)
+        adapted = part * tf.matmul(text - centre, self.matrix)
         offset = -tf.reduce_sum(adapted * self.image_centre, axis=1, keepdims=True)
-        return tf.concat([(1 - _ADAPTED) * text + adapted, offset], axis=1)
+        return tf.concat([(weight - part) * text + adapted, offset], axis=1)
 
 
 class WordGuesser(keras.Layer):
