@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zslkeras.classifier import Classifier
 from zslkeras.config.precedence import changed, resolve
-from zslkeras.data.loading import task_for
+from zslkeras.data.loading import kind_of, task_for
 from zslkeras.storage.manifest import Provenance
 from zslkeras.support.progress import Progress
 from zslkeras.training.feature_source import prepare_source
@@ -17,7 +17,7 @@ from zslkeras.training.trainer import Trainer
 
 class Bench:
     def __init__(self, task=None, settings=None, **options):
-        source, self.settings = resolve(options, settings)
+        source, self.settings = resolve(options, settings, kind=task and kind_of(task))
         self.task = task_for(task or source, self.settings)
         self.source = prepare_source(self.task, self.settings, Progress())
         self._checkpoints = tempfile.TemporaryDirectory()

@@ -16,6 +16,7 @@ from sklearn.datasets import load_sample_image
 
 from benchmarks.bench import Bench
 from benchmarks.common import record
+from zslkeras.config.backbones import has_words
 from zslkeras.config.precedence import changed
 from zslkeras.data import DataSource, load_task
 from zslkeras.data.splits import keep_shots
@@ -61,7 +62,7 @@ def task_of(photos, shots):
 
 
 def validation_figures(task, variant, backbone, seeds):
-    bench, exact = Bench(task, VARIANTS[variant], backbone=backbone), None
+    bench, exact = Bench(task, VARIANTS[variant], backbone=backbone, words=has_words(backbone)), None
     if variant.endswith("float32"):
         exact = Bench(task, {**VARIANTS[variant], "features.precision": "float32"}, backbone=backbone)
     runs = [bench.validation(seed, exact) for seed in range(seeds)]

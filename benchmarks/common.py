@@ -28,11 +28,12 @@ def machine() -> Row:
 
 
 def fit_once(dataset: Any, **options: Any) -> Any:
-    """`zslkeras.fit` in a temporary folder, without the export. Returns the classifier."""
+    """`zslkeras.fit` in a temporary folder, without the export, and as a benchmark is fitted: with no words."""
     import zslkeras
 
     with tempfile.TemporaryDirectory() as folder:
-        return zslkeras.fit(dataset, **{"out": folder, "export": False, "verbose": False, **options})
+        usual = {"out": folder, "export": False, "verbose": False, "words": False, "unseen_share": 0.5}
+        return zslkeras.fit(dataset, **usual | options)
 
 
 def figures(report: Row, part: str = "test") -> Row:

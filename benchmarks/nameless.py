@@ -23,7 +23,7 @@ def unseen_accuracies(task, options):
     from zslkeras.training.run import train
     from zslkeras.training.trainer import Trainer
 
-    _, settings = resolve({"backbone": "siglip2-base", "method": "prototypes", **options}, has_images=True)
+    _, settings = resolve({"backbone": "siglip2-base", "method": "prototypes", **options}, kind="images")
     task = task_for(task, settings)
     model = Classifier(*train(task, settings, Trainer(), for_test=True)[:3])
     network, labels = model.network, task.labels[task.test]

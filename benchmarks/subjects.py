@@ -3,8 +3,9 @@
 python -m benchmarks.subjects [FOLDER...] [--validation] [--shots N] [--codes] [--set KEY=VALUE]
 
 A folder holds `photos.csv`, a manifest with a split, and `classes.csv`. With none given, it takes those under
-$ZSLKERAS_DATA/subjects, and `birds`: 25 photos of each class of CUB (`birds-50` takes every fourth class). Each subject is tried with all its classes and
-with 12, a quarter of them unseen, in fixed draws. `--validation` reads no test row: use it to choose defaults.
+$ZSLKERAS_DATA/subjects, and `birds`: 25 photos of each class of CUB (`birds-50` takes every fourth class).
+Each subject is tried with all its classes and with 12, a quarter of them unseen, in fixed draws.
+`--validation` reads no test row: use it to choose defaults.
 """
 
 import argparse
@@ -82,7 +83,7 @@ def measure(task: Task, about: str, shots: int | None, overrides: dict[str, Any]
     from zslkeras.training.trainer import Trainer
 
     has_words = overrides.get("words") is not False
-    _, settings = resolve({"about": about if has_words else None, "shots": shots}, overrides, has_images=True)
+    _, settings = resolve({"about": about if has_words else None, "shots": shots}, overrides, kind="images")
     task = task_for(task, settings)
     model = Classifier(*train(task, settings, Trainer(), for_test=True)[:3])
     features = model.features_of(task, task.test).only(model.network.reads)

@@ -16,7 +16,7 @@ from zslkeras.config.precedence import changed, config_text, read_config, resolv
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import fingerprints
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
-from zslkeras.data.loading import load_task, task_for
+from zslkeras.data.loading import kind_of, load_task, task_for
 from zslkeras.data.sources.feature_files import write_features
 from zslkeras.data.task import Task
 from zslkeras.evaluation.report import completed, with_seeds
@@ -104,7 +104,7 @@ def _resolved(
     config: PathLike | None,
 ) -> tuple[DataSource | Task, Settings]:
     if isinstance(dataset, Task):
-        return dataset, resolve(options, settings, config, dataset.features is None)[1]
+        return dataset, resolve(options, settings, config, kind_of(dataset))[1]
     return resolve({**options, "dataset": dataset}, settings, config)
 
 

@@ -1,10 +1,14 @@
 """Reading names, and what a fit makes of its options. No model is fitted."""
 
+from dataclasses import replace
+
 import pytest
 
+from tests.conftest import generated_task
 from zslkeras import InputError
 from zslkeras.config.precedence import config_text, resolve
-from zslkeras.data.loading import task_for
+from zslkeras.config.settings import DataSource
+from zslkeras.data.loading import kind_of, load_task, task_for
 from zslkeras.data.prompts import spoken
 from zslkeras.data.sources.name_lists import listed_names
 
@@ -129,3 +133,9 @@ def test_defaults_follow_the_data_and_a_config_repeats_them(options, overrides, 
 def test_options_that_do_not_go_together_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         resolve({"images": "x", **options})
+
+
+def test_a_benchmarks_task_keeps_its_defaults_and_any_other_is_the_users_own():
+    shapes = load_task(DataSource(dataset="shapes"))
+    tasks = (shapes, replace(shapes, split=None), generated_task())
+    assert [resolve({}, kind=kind_of(task))[1].words for task in tasks] == [False, True, False]

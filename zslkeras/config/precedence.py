@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from zslkeras.config.backbones import READY_FEATURES, find_backbones
 from zslkeras.config.methods import METHODS
-from zslkeras.config.recipes import BACKBONE_DEFAULTS, Overrides, recipe_defaults, words_defaults
+from zslkeras.config.recipes import BACKBONE_DEFAULTS, DataKind, Overrides, recipe_defaults, words_defaults
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.support.errors import InputError, suggestion, unknown_choice
 
@@ -24,12 +24,12 @@ def resolve(
     options: Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     config: str | Path | None = None,
-    has_images: bool | None = None,
+    kind: DataKind | None = None,
 ) -> tuple[DataSource, Settings]:
     """Later wins: defaults, the recipe, the `config` file, `options`, then `overrides`, whose keys are dotted.
 
     `options` are named as on the command line, DATA options included; None means not given.
-    `has_images` tells of a task that was built in Python, which the options do not name.
+    `kind` tells of a task that was built in Python, which the options do not name.
     """
     given = {name: value for name, value in options.items() if value is not None}
     data = {name: given.pop(name) for name in DataSource.model_fields if name in given}
@@ -42,8 +42,8 @@ def resolve(
     source = _checked(DataSource, asked.pop("data"), "data.")
 
     recipe = recipe_defaults(asked.get("recipe", "fast"), asked.get("method"), (source.dataset or "").lower())
-    has_images = source.features is None if has_images is None else has_images
-    recipe.append(words_defaults(asked, source.dataset is None, has_images))
+    kind = kind or ("dataset" if source.dataset else "features" if source.features else "images")
+    recipe.append(words_defaults(asked, kind))
     asked["words"] = recipe[-1]["words"]
     backbone = merged([*recipe, asked]).get("backbone", "")
     settings = _checked(Settings, merged([BACKBONE_DEFAULTS.get(str(backbone), {}), *recipe, asked]))

@@ -1,10 +1,12 @@
 """The defaults that a recipe, a method or a backbone puts in place of those in `settings`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from zslkeras.config.backbones import has_words
 
 Overrides = dict[str, Any]
+DataKind = Literal["dataset", "images", "features"]
+"""A named dataset, or the user's own images or ready features."""
 
 _PAPER_FEATURES: Overrides = {"crop": 0.875, "close_up": False, "depth": 0, "root": False}
 _PAPER_SGD: Overrides = {
@@ -108,12 +110,12 @@ def _needs_no_words(asked: Overrides) -> bool:
     return bool(asked.get("finetune")) or asked.get("recipe") == "paper" or not is_usual
 
 
-def words_defaults(asked: Overrides, is_own: bool, has_images: bool) -> Overrides:
+def words_defaults(asked: Overrides, kind: DataKind) -> Overrides:
     """What follows from the kind of data and from `words`. `asked` holds the user's own settings."""
     backbone, words = asked.get("backbone"), asked.get("words", "auto")
     if words == "auto":
-        words = is_own and has_images and not _needs_no_words(asked)
-    defaults: Overrides = {"words": words, "unseen_share": "even" if is_own else 0.5}
+        words = kind == "images" and not _needs_no_words(asked)
+    defaults: Overrides = {"words": words, "unseen_share": 0.5 if kind == "dataset" else "even"}
     if words is not True:
         return defaults
     if asked.get("recipe") == "best":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from zslkeras.config.backbones import READY_FEATURES
+from zslkeras.config.recipes import DataKind
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.names import match_name
@@ -134,3 +135,14 @@ def task_for(data: DataSource | Task, settings: Settings) -> Task:
     elif task.seen.sum() < FEWEST_SEEN_CLASSES:
         raise InputError(f"A fit needs images of 3 classes or more. {task.name} has {task.seen.sum()}.")
     return task if settings.shots == "all" else keep_shots(task, settings.shots, settings.seed)
+
+
+def kind_of(task: Task) -> DataKind:
+    """A task that was loaded from a benchmark keeps a benchmark's defaults."""
+    return (
+        "dataset"
+        if task.split in ("proposed", "standard")
+        else "images"
+        if task.features is None
+        else "features"
+    )

@@ -73,8 +73,8 @@ def _warnings(report: Report) -> list[str]:
     if zsl < chance + _NEAR_CHANCE * (100 - chance):
         found.append(
             f"Accuracy on unseen classes is near chance ({zsl:.0f}%, where guessing gives {chance:.0f}%). Check "
-            "that each name, and each row of the table, describes its own class in terms that show in the pictures. More seen "
-            "classes help most."
+            "that each name, and each row of the table, describes its own class in terms that show in the "
+            "pictures. More seen classes help most."
         )
     if validation["classes_held_out"] < 2:
         found.append("With 3 seen classes only one can be held out, so the validation ZSL says nothing.")
