@@ -156,7 +156,9 @@ def test_a_second_backbone_joins_where_names_say_nothing(fit, shapes_folder, tmp
     keras_hub.models.ResNetBackbone([64], [7], [64, 8], [1, 1], [1, 2], "basic_block").save_to_preset(
         tmp_path / "resnet"
     )
-    model = fit(**shapes_folder, settings={"fusion.partner": str(tmp_path / "resnet")})
+    model = fit(
+        **shapes_folder, method="ensemble", settings={"fusion.partner": str(tmp_path / "resnet"), **QUICK}
+    )
     assert model.report["backbone"].endswith("+" + str(tmp_path / "resnet"))
     again, task = zslkeras.load(model.folder), task_for(DataSource(**shapes_folder), Settings())
     cached = again.features_of(task, task.test[:4]).batch(slice(None))["pooled"]
@@ -165,6 +167,14 @@ def test_a_second_backbone_joins_where_names_say_nothing(fit, shapes_folder, tmp
     )
     assert cached.shape == (4, 32 + 8)
     np.testing.assert_allclose(live["pooled"], cached, atol=2e-3)
+
+
+def test_a_search_varies_the_fusion(shapes_folder, siglip, tmp_path):
+    settings = {"features.precision": "float32", "validation.folds": 1, **QUICK}
+    options = {"settings": settings, "export": False, "test": False, "verbose": False}
+    result = zslkeras.tune(**shapes_folder, backbone=siglip, max_trials=2, out=tmp_path, **options)
+    assert {"fusion.names", "fusion.phrases", "fusion.transfer"} <= set(result.trials[1].settings)
+    assert result.classifier.report["words"] is True
 
 
 def trust_in(names, phrases, photos=10):

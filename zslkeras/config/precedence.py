@@ -70,6 +70,8 @@ def check_combination(settings: Settings) -> None:
         raise InputError(
             "--finetune trains one backbone, and would part it from its text side. Drop --words or the +."
         )
+    if settings.features.close_up is True and len(find_backbones(settings.backbone)) > 1:
+        raise InputError("features.close_up needs a single DINOv2 backbone. Drop it, or the +.")
     if settings.about and settings.words is False:
         raise InputError(
             "--about tells the text side what the pictures show, and this fit reads no words. Drop it."

@@ -95,34 +95,6 @@ def _strided(shape: Shape, stride: int, channels: int) -> Shape:
 
 
 @serializable
-class PatchEmbedding(FlatConfig, keras.Layer):
-    """Images to tokens: the class token, then one for each patch."""
-
-    def __init__(self, width: int, patch: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.width = width
-        self.patch = patch
-
-    def build(self, input_shape: Shape) -> None:
-        self.projection = Product(
-            "projection", 3, self.width, self.patch, self.patch, margin=0, dtype=self.dtype_policy
-        )
-        # Row 0 holds the class token together with its position.
-        self.positions = self.add_weight(
-            name="positions", shape=self.compute_output_shape(input_shape)[1:], initializer="zeros"
-        )
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return (input_shape[0], 1 + (input_shape[1] // self.patch) ** 2, self.width)
-
-    def call(self, images: tf.Tensor, positions: tf.Tensor | None = None) -> tf.Tensor:
-        """Images of another size than it was built for need `positions` of their own."""
-        positions = self.positions if positions is None else positions
-        patches = tf.reshape(self.projection(images), (-1, positions.shape[0] - 1, self.width))
-        return tf.cast(tf.pad(patches, [[0, 0], [1, 0], [0, 0]]) + positions, "float32")
-
-
-@serializable
 class PatchTokens(FlatConfig, keras.Layer):
     """Images to one token for each patch. There is no class token, whose attention a close-up would follow."""
 
@@ -145,6 +117,20 @@ class PatchTokens(FlatConfig, keras.Layer):
     def call(self, images: tf.Tensor) -> tf.Tensor:
         patches = tf.reshape(self.projection(images), (-1, *self.positions.shape))
         return tf.cast(patches + self.positions, "float32")
+
+
+@serializable
+class PatchEmbedding(PatchTokens):
+    """Images to tokens: the class token, then one for each patch. Row 0 of `positions` holds that token too."""
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], 1 + (input_shape[1] // self.patch) ** 2, self.width)
+
+    def call(self, images: tf.Tensor, positions: tf.Tensor | None = None) -> tf.Tensor:
+        """Images of another size than it was built for need `positions` of their own."""
+        positions = self.positions if positions is None else positions
+        patches = tf.reshape(self.projection(images), (-1, positions.shape[0] - 1, self.width))
+        return tf.cast(tf.pad(patches, [[0, 0], [1, 0], [0, 0]]) + positions, "float32")
 
 
 @serializable

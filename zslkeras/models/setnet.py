@@ -85,13 +85,17 @@ class SetNet(HubCorrected):
 
     def adapt(self, inputs: Inputs) -> None:
         """Centre and scale the features, from a sample of them."""
-        pooled = pooled_features(inputs)
+        pooled = self._pooled(inputs)
         parts = [tf.reshape(self._map(inputs), (-1, self.feature_width)) if self.maps else pooled, pooled]
         means, variances = zip(*(tf.nn.moments(part, axes=[0]) for part in parts), strict=True)
         self.centres.assign(tf.stack(means))
         # The pooled vector weighs as much as all the maps together, or they would drown it.
         weights = tf.constant([1.0, max(self.maps, 1)])
         self.gains.assign(tf.sqrt(weights / (tf.reduce_mean(tf.stack(variances), axis=1) + 1e-12)))
+
+    def _pooled(self, inputs: Inputs) -> tf.Tensor:
+        """Of two backbones side by side, only the first has a map."""
+        return pooled_features(inputs)[:, : self.feature_width if self.maps else None]
 
     def _map(self, inputs: Inputs) -> tf.Tensor:
         maps = inputs.get("map") if isinstance(inputs, Mapping) else inputs
@@ -118,7 +122,7 @@ class SetNet(HubCorrected):
             attended = attended if self.cosine else attended / (maps.shape[1] * self.maps)
             parts.append(tf.reshape(attended, (-1, self.maps * self.feature_width)))
         if self._has_pooled_branch:
-            parts.append((pooled_features(inputs) - self.centres[1]) * self.gains[1])
+            parts.append((self._pooled(inputs) - self.centres[1]) * self.gains[1])
         projected = self.project(self.drop(tf.concat(parts, axis=1), training=training))
         return unit(projected) if self.cosine else projected, attention
 

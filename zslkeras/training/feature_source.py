@@ -108,4 +108,4 @@ def plain_features(task: Task, settings: Settings, progress: Progress) -> np.nda
     encoder, rows = encoder_for(task, settings, progress), np.union1d(task.train, task.test)
     cached = task_features(encoder, task, rows, settings.features.precision, progress)
     pooled = cached.only(["pooled"]).batch(slice(None))["pooled"].astype("float32")
-    return pooled**2 if encoder.readout.root else pooled
+    return pooled**2 if encoder.readout.root and not encoder.branches else pooled

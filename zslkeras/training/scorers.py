@@ -22,7 +22,8 @@ def new_setnet(stage: Stage, feature_width: int, has_map: bool) -> SetNet:
 def fit_setnet(stage: Stage, name: str = "setnet") -> SetNet:
     if stage.tuned_setnet is not None:
         return stage.tuned_setnet
-    model = new_setnet(stage, stage.feature_width, "map" in stage.features)
+    has_map = "map" in stage.features and stage.settings.setnet.maps > 0
+    model = new_setnet(stage, stage.features.shape("map" if has_map else "pooled")[-1], has_map)
     if model.cosine:
         model.adapt(stage.sample())
     stage.train(model, stage.settings.setnet, name)
