@@ -22,7 +22,9 @@ def described(rows, **entries):
     table = encode_rows(rows, None)
     with gr.Blocks(analytics_enabled=False):
         form = ClassForm(
-            SimpleNamespace(classifier=SimpleNamespace(classes=table), attributes=attributes_of(table))
+            SimpleNamespace(
+                reads_names=False, classifier=SimpleNamespace(classes=table), attributes=attributes_of(table)
+            )
         )
     by_label = {control.label.replace(" ", "_"): control for control in form.controls if control.visible}
     row = form.row(form.blank() | {by_label[label]: value for label, value in entries.items()})

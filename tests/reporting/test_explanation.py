@@ -140,7 +140,7 @@ def test_the_parts_add_up_to_the_log_odds(explanations):
 
 def test_many_attributes_share_a_bar():
     reasons = [Reason(f"a{weight}", "more", "less", weight) for weight in range(10, -5, -1)]
-    bars = Lead(46.0, reasons, photos=0.0, gate=1.0).bars()
+    bars = Lead(46.0, reasons, name=0.0, photos=0.0, gate=1.0).bars()
     assert [bar.weight for bar in bars] == [10, 9, 8, 7, 6, 5, -3, -4, 7, 1]
     assert (bars[0].label, bars[-2].label) == ("a10: more", "7 other attributes")
 
