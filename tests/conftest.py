@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 import zslkeras
 from zslkeras.data import ClassTable, Task, write_shapes
@@ -36,9 +37,14 @@ def shapes_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def image_model(shapes_folder, tmp_path_factory):
     """A default model on `tiny`, briefly trained and exported. Tests must not change its folder."""
-    out = tmp_path_factory.mktemp("models") / "shapes"
+    root = tmp_path_factory.getbasetemp()
+    # Parallel workers have one parent folder, and share the model through it.
+    out = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "shared" / "shapes"
     settings = {"thaw.least_steps": 200, "thaw.epochs": 2, "id3m.epochs": 2}
-    return zslkeras.fit(**shapes_folder, backbone="tiny", settings=settings, out=out, verbose=False)
+    with FileLock(out.with_suffix(".lock")):
+        if out.exists():
+            return zslkeras.load(out)
+        return zslkeras.fit(**shapes_folder, backbone="tiny", settings=settings, out=out, verbose=False)
 
 
 def generated_task(seen=16, unseen=4, rows=20, width=24, noise=0.6, seed=0):
