@@ -61,16 +61,16 @@ def changed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 def check_combination(settings: Settings) -> None:
     if settings.method not in METHODS:
         raise unknown_choice("method", settings.method, METHODS)
-    reads_words = find_backbones(settings.backbone)[0].has_words
-    if settings.words is True and not reads_words:
+    backbones = find_backbones(settings.backbone)
+    if settings.words is True and not backbones[0].has_words:
         raise InputError(
             f"--words needs a backbone with a text side, such as siglip2-base, not {settings.backbone}."
         )
-    if settings.finetune and (settings.words is True or len(find_backbones(settings.backbone)) > 1):
+    if settings.finetune and (settings.words is True or len(backbones) > 1):
         raise InputError(
             "--finetune trains one backbone, and would part it from its text side. Drop --words or the +."
         )
-    if settings.features.close_up is True and len(find_backbones(settings.backbone)) > 1:
+    if settings.features.close_up is True and len(backbones) > 1:
         raise InputError("features.close_up needs a single DINOv2 backbone. Drop it, or the +.")
     if settings.about and settings.words is False:
         raise InputError(

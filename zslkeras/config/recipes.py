@@ -102,12 +102,13 @@ def recipe_defaults(recipe: str, method: str | None, dataset: str) -> list[Overr
 
 def _needs_no_words(asked: Overrides) -> bool:
     """Whether the user has asked for what only the backbones without a text side can do."""
+    rules_out_words = bool(asked.get("finetune")) or asked.get("recipe") == "paper"
     if isinstance(backbone := asked.get("backbone"), str):
-        return not has_words(backbone) or bool(asked.get("finetune")) or asked.get("recipe") == "paper"
+        return not has_words(backbone) or rules_out_words
     features = asked["features"] if isinstance(asked.get("features"), dict) else {}
     usual = {"close_up": ("auto", False), "depth": ("auto", 0), "size": ("auto", 224)}
     is_usual = all(features.get(key, "auto") in values for key, values in usual.items())
-    return bool(asked.get("finetune")) or asked.get("recipe") == "paper" or not is_usual
+    return rules_out_words or not is_usual
 
 
 def words_defaults(asked: Overrides, kind: DataKind) -> Overrides:

@@ -15,7 +15,7 @@ from zslkeras.storage.manifest import Prompts
 from zslkeras.support.progress import Progress
 from zslkeras.support.sampling import evenly_spaced
 
-# These were chosen on validation classes of five subjects: see docs/methods.md.
+# These were chosen on validation classes of five subjects: see docs/words.md.
 _NAME_WEIGHT, _MOST_NAME_WEIGHT = 6.0, 40.0
 _PHRASE_WORTH = 0.6
 _PHOTOS_FOR_HALF_TRUST = 1.5
