@@ -55,4 +55,4 @@ def refitted(protocol, choice, task):
     provenance = Provenance(
         report={}, settings={}, precision=precision, trained_from_block=start, trained_on=""
     )
-    return Classifier(protocol.refit(choice), protocol.data.classes, provenance)
+    return Classifier(protocol.finish(protocol.fit_final_fold(), choice), protocol.data.classes, provenance)

@@ -76,7 +76,7 @@ def added(task, *_):
         ("25 added and refined with those photos", photos),
     ):
         model = Classifier(
-            with_classes(without.network, table, given or {}),
+            with_classes(without.network, table, given or {})[0],
             joined(without.classes, table),
             without.provenance,
         )

@@ -29,6 +29,7 @@ from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import InputError, unknown_choice
 from zslkeras.support.files import written_whole
 from zslkeras.support.progress import Progress, progress_for
+from zslkeras.training.contests import contests, lost_photos
 from zslkeras.training.updates import with_classes
 from zslkeras.training.words import with_words
 
@@ -194,6 +195,8 @@ class Classifier:
     ) -> Self:
         """Return a new classifier that also names `classes`. This one is left as it is.
 
+        Its `report["warnings"]` name the new classes that will seldom win.
+
         Args:
             classes: a table file, or a dict for each class with its name under "class". Columns are matched to
                 the model's by name.
@@ -205,12 +208,20 @@ class Classifier:
         if provenance.prompts:
             table = with_words(table, provenance.prompts, progress_for(verbose))
         extended = joined(self.classes, table)
-        network = with_classes(self.network, table, photos)
+        network, answers = with_classes(self.network, table, photos)
         if photos:
             marks = fingerprints.image_marks(image for own in photos.values() for image in own)
             learnt = fingerprints.pack([*fingerprints.unpack(provenance.trained_on), *marks])
             provenance = provenance.model_copy(update={"trained_on": learnt})
-        return type(self)(network, extended, provenance)
+        classifier, new = (
+            type(self)(network, extended, provenance),
+            np.arange(len(self.classes), len(extended)),
+        )
+        warnings = [*contests(network, extended.names, new), *lost_photos(answers, extended.names)]
+        classifier.report = provenance.report | {"warnings": warnings}
+        for warning in warnings:
+            progress_for(verbose).note(f"Warning: {warning}")
+        return classifier
 
     def word_vectors(
         self,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from zslkeras.encoders.encoder import Encoder, ImageEncoder
 from zslkeras.gating.detector import Detector, no_evidence
 from zslkeras.gating.gate import Gate
+from zslkeras.gating.guard import Guard
 from zslkeras.models.scorer import Scorer
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import fixed_weight, keep_arguments
@@ -41,6 +42,7 @@ class Network(keras.Model):
         gate: Gate,
         seen: ArrayLike,
         class_embeddings: ArrayLike,
+        guard: Guard | None = None,
     ) -> None:
         super().__init__(name="zslkeras")
         self.seen = np.array(seen, bool)
@@ -86,4 +88,7 @@ class Network(keras.Model):
             embeddings = tf.concat([embeddings, new_embeddings], axis=0)
             seen = tf.concat([seen, tf.zeros(tf.shape(new_embeddings)[:1], "bool")], axis=0)
         scores = tf.matmul(observed["embedding"], embeddings, transpose_b=True)
+        if self.guard:
+            added = [] if new_embeddings is None else [self.guard(new_embeddings)]
+            scores -= tf.concat([self.guard.markdowns, *added], axis=0)
         return {**observed, "scores": scores, **self.gate.decide(scores, seen, observed)}

@@ -42,7 +42,7 @@ def outcome_of(labels, predicted, seen, confidence=None):
         from_seen=seen[labels],
         best=best,
         right=labels == predicted,
-        lead=np.where(seen[predicted], 1, -1) * np.linspace(0.1, 1, len(labels)),
+        peaks=np.column_stack([np.where(seen[predicted], 1, -1) * np.linspace(0.1, 1, len(labels)), zeros]),
         gaps=np.zeros((len(labels), 2, 1)),
         true_gap=zeros,
         signals=np.zeros((len(labels), 2)),

@@ -25,7 +25,7 @@ def test_folds_keep_held_out_classes_and_groups_out_of_training(seed, classes, m
     groups = 100 * labels + rng.integers(4, size=len(labels))
     seen = np.arange(classes + 2) < classes
     data = TrainingSet(labels, groups, np.zeros((classes + 2, 1)), seen, np.zeros(0, int))
-    for fold in validation_folds(data, ValidationSettings(folds=count), seed, costly=False):
+    for fold in validation_folds(data, ValidationSettings(folds=count), seed, "medium"):
         assert fold.unseen.any() and fold.seen.sum() >= 2
         np.testing.assert_array_equal(fold.seen ^ fold.unseen, seen)
         assert set(labels[fold.kept]) == set(np.flatnonzero(fold.seen))

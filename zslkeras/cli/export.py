@@ -41,6 +41,7 @@ def add_classes(
         )
     total = len(extended.classes)
     result = {"folder": str(out), "added": table.names, "refined": list(photos), "classes": total}
+    result["warnings"] = extended.report["warnings"]
     refined = f", {len(photos)} of them refined with photos" if photos else ""
     print_result(
         json, result, f"Added {len(table)} to {total - len(table)} classes{refined}. Saved in {out}."

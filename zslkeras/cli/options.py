@@ -57,7 +57,11 @@ TRAINING = {
     "method": _option(
         str, "NAME", "ensemble, setnet, prototypes or tdcss. [default: prototypes with words, else ensemble]"
     ),
-    "gate": _option(str, "soft|hard|stacking|none", "How seen and unseen classes compete. [default: soft]"),
+    "gate": _option(
+        str,
+        "soft|hard|stacking|none",
+        "How seen and unseen classes compete. [default: stacking with words, else soft]",
+    ),
     **BACKBONE,
     "finetune": _flag("--finetune", "Train the backbone's last blocks too."),
     "recipe": _option(str, "fast|best|paper", "A set of defaults. [default: fast]"),

@@ -73,7 +73,7 @@ def print_report(report: dict[str, Any]) -> None:
     rows = [(words, cell("test", name), cell("validation", name)) for name, words in FIGURES.items()]
     if report["validation"]["folds"] or report["test"]["ece"] is not None:
         print_table(("Accuracy, mean over classes (%)", "Test", "Validation estimate"), rows)
-        print()
+        print(f"\nGuessing would name {report['chance']:.1f}%.")
     if (added := report.get("evidence", {})).get("names") is not None:
         steps = (f"{added[kind]:.1f} {words}" for kind, words in _EVIDENCE.items() if added[kind] is not None)
         print(f"Validation H: {', '.join(steps)}.")

@@ -41,8 +41,12 @@ def resolve(
     asked = merged([from_file, {**given, "data": data}, nested(overrides or {})])
     source = _checked(DataSource, asked.pop("data"), "data.")
 
-    recipe = recipe_defaults(asked.get("recipe", "fast"), asked.get("method"), (source.dataset or "").lower())
-    kind = kind or ("dataset" if source.dataset else "features" if source.features else "images")
+    dataset = (source.dataset or "").lower()
+    recipe = recipe_defaults(asked.get("recipe", "fast"), asked.get("method"), dataset)
+    kind = kind or ("dataset" if dataset else "features" if source.features else "images")
+    # A benchmark has classes enough to choose on, and its figures should be those of the method alone.
+    if kind == "dataset" and dataset != "shapes" and not dataset.startswith("tfds:"):
+        recipe.append({"validation": {"cautious": False}})
     recipe.append(words_defaults(asked, kind))
     asked["words"] = recipe[-1]["words"]
     backbone = merged([*recipe, asked]).get("backbone", "")

@@ -81,10 +81,13 @@ class FeatureSettings(Section):
 
 class ValidationSettings(Section):
     folds: PositiveInt | Auto = Field(
-        "auto", description="Class folds; auto is 2 to 4, or 1 if a backbone trains"
+        "auto", description="Class folds; auto is 2 to 5, or 1 if a backbone trains"
     )
     class_share: Share = Field(0.25, description="Seen classes held out in a fold")
     image_share: Share = Field(0.15, description="Images held out from the other classes")
+    cautious: bool = Field(
+        True, description="Stay near the usual gate, and guard seen classes' photos; off for the benchmarks"
+    )
 
 
 class SetNetSettings(Schedule):
@@ -140,7 +143,7 @@ class FusionSettings(Section):
     transfer: NonNegativeFloat | Auto = Field(
         "auto", description="Of what photos of other classes say of an unseen one"
     )
-    partner: str = Field("", description="A backbone that joins in where the names say nothing")
+    partner: str = Field("", description="A backbone that joins in where it helps")
 
 
 class ID3MSettings(Schedule):

@@ -133,7 +133,9 @@ def task_for(data: DataSource | Task, settings: Settings) -> Task:
             "with a row for each class. To go by names alone, leave out --backbone, --finetune and --no-words."
         )
     elif task.seen.sum() < FEWEST_SEEN_CLASSES:
-        raise InputError(f"A fit needs images of 3 classes or more. {task.name} has {task.seen.sum()}.")
+        raise InputError(
+            f"A fit needs images of {FEWEST_SEEN_CLASSES} classes or more. {task.name} has {task.seen.sum()}."
+        )
     return task if settings.shots == "all" else keep_shots(task, settings.shots, settings.seed)
 
 

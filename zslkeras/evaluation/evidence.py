@@ -23,8 +23,8 @@ class Evidence:
     """The best class on each side."""
     right: np.ndarray
     """Whether the best class on the image's own side is its true one."""
-    lead: np.ndarray
-    """The best seen score less the best unseen score."""
+    peaks: np.ndarray
+    """The best score on each side."""
     gaps: np.ndarray
     """The highest scores on each side, less that side's best."""
     true_gap: np.ndarray
@@ -51,7 +51,7 @@ class Evidence:
             from_seen=seen[labels],
             best=best,
             right=best[rows, own_side] == labels,
-            lead=peaks[:, 0] - peaks[:, 1],
+            peaks=peaks,
             gaps=top - peaks[..., None],
             true_gap=scores[rows, labels] - peaks[rows, own_side],
             **{name: np.asarray(observed[name]) for name in ("signals", "clearance", "familiarity")},
@@ -76,8 +76,17 @@ class Evidence:
         return len(self.labels)
 
     @cached_property
+    def lead(self) -> np.ndarray:
+        """The best seen score less the best unseen score."""
+        return self.peaks[:, 0] - self.peaks[:, 1]
+
+    @cached_property
     def two_sided(self) -> bool:
         return bool(self.from_seen.any() and not self.from_seen.all())
+
+    @cached_property
+    def unseen_classes(self) -> int:
+        return len(np.unique(self.labels[~self.from_seen]))
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -28,7 +28,8 @@ def per_class(labels: np.ndarray, hits: np.ndarray) -> np.ndarray:
     return 100 * np.bincount(labels, hits)[counts > 0] / counts[counts > 0]
 
 
-def _class_accuracies(evidence: Evidence, margin: np.ndarray) -> dict[str, np.ndarray]:
+def class_accuracies(evidence: Evidence, margin: np.ndarray) -> dict[str, np.ndarray]:
+    """Those whose means are ZSL, U and S."""
     hits, seen = correct(evidence, margin), evidence.from_seen
     return {
         "zsl": per_class(evidence.labels[~seen], evidence.right[~seen]),
@@ -39,27 +40,16 @@ def _class_accuracies(evidence: Evidence, margin: np.ndarray) -> dict[str, np.nd
 
 def accuracies(evidence: Evidence, margin: np.ndarray) -> Figures:
     """ZSL, U, S and H."""
-    by_class = _class_accuracies(evidence, margin)
+    return means_of(class_accuracies(evidence, margin))
+
+
+def means_of(by_class: dict[str, np.ndarray]) -> Figures:
+    """`accuracies`, from `class_accuracies`."""
     figures: Figures = {
         name: float(values.mean()) if len(values) else None for name, values in by_class.items()
     }
-    figures["h"] = float(harmonic_mean(figures["unseen"], figures["seen"])) if evidence.two_sided else None
-    return figures
-
-
-def intervals(evidence: Evidence, margin: np.ndarray, draws: int = 1000) -> dict[str, list[float] | None]:
-    """A 95% interval for each of `accuracies`, from resampling classes."""
-    means = {}
-    for name, values in _class_accuracies(evidence, margin).items():
-        if len(values):
-            rng = np.random.default_rng(int(name == "seen"))
-            means[name] = values[rng.integers(len(values), size=(draws, len(values)))].mean(axis=1)
-    if evidence.two_sided:
-        means["h"] = harmonic_mean(means["unseen"], means["seen"])
-    return {
-        name: np.percentile(means[name], (2.5, 97.5)).tolist() if name in means else None
-        for name in ("zsl", "unseen", "seen", "h")
-    }
+    sides = figures["unseen"], figures["seen"]
+    return figures | {"h": None if None in sides else float(harmonic_mean(*sides))}
 
 
 def seen_unseen_curve(evidence: Evidence, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -58,8 +58,9 @@ def summarise(outcome: Outcome | None) -> Report:
 
 def completed(report: Report, outcome: Outcome | None, seconds: dict[str, float]) -> Report:
     """`report`, as a fit knew it, with the test's figures and the warnings."""
-    report = report | summarise(outcome)
-    return report | {"warnings": _warnings(report), "seconds": seconds}
+    classes = report["dataset"]["seen_classes"] + report["dataset"]["unseen_classes"]
+    report = report | {"chance": 100 / classes} | summarise(outcome)
+    return report | {"warnings": _warnings(report) + report.get("warnings", []), "seconds": seconds}
 
 
 def _warnings(report: Report) -> list[str]:
@@ -68,15 +69,15 @@ def _warnings(report: Report) -> list[str]:
         return found
     zsl, classes = report["test"]["zsl"], report["dataset"]["unseen_classes"]
     if zsl is None or classes < 2:
-        zsl, classes = validation["zsl"], validation["classes_held_out"]
+        zsl, classes = validation["zsl"], max(validation["classes_held_out"], classes)
     chance = 100 / classes
-    if zsl < chance + _NEAR_CHANCE * (100 - chance):
+    if classes > 1 and zsl < chance + _NEAR_CHANCE * (100 - chance):
         found.append(
             f"Accuracy on unseen classes is near chance ({zsl:.0f}%, where guessing gives {chance:.0f}%). Check "
             "that each name, and each row of the table, describes its own class in terms that show in the "
             "pictures. More seen classes help most."
         )
-    if validation["classes_held_out"] < 2:
+    if max(validation["classes_held_out"], report["dataset"]["unseen_classes"]) < 2:
         found.append("With 3 seen classes only one can be held out, so the validation ZSL says nothing.")
     if validation["seen"] is None and report["gate"] != "none" and not report.get("words"):
         found.append(

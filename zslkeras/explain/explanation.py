@@ -39,9 +39,13 @@ class Explanation:
         return self.prediction.classes[0]
 
     @property
+    def headline(self) -> str:
+        return "Unknown" if self.prediction.unknown else self.winner
+
+    @property
     def verdict(self) -> str:
         if self.prediction.unknown:
-            return "This picture is like no class in the table, so this is only the nearest."
+            return f"This picture is like no class in the table. The nearest is {self.winner}."
         kind = "A seen class" if self.seen[0] else "An unseen class"
         return f"{kind}, {percent(self.prediction.probabilities[0])} likely."
 
@@ -72,7 +76,7 @@ class Explanation:
 
         path = Path(path).expanduser()
         check_figure_path(path, self.prediction.image)
-        with figure.drawing(path, self.winner, self.verdict) as page:
+        with figure.drawing(path, self.headline, self.verdict) as page:
             figure.pictures(page, self.photo, self.heatmaps)
             below = figure.classes(page, self.prediction, self.seen)
             figure.reasons(page, below, f"Why not {self.runner_up}?", self.odds, self.lead.bars())

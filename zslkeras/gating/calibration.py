@@ -9,34 +9,38 @@ from scipy.special import expit
 from zslkeras.config.settings import FALLBACK_UNSEEN_SHARE
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.evaluation.metrics import harmonic_mean
-from zslkeras.gating.gate import USUAL_TEMPERATURE, Gate, crowding_of
+from zslkeras.gating.gate import Gate, crowding_of
+from zslkeras.gating.usual import Usual
 
 _LEAST_PROBABILITY = 1e-6
-# A usual gate counts for this many held-out classes.
-_USUAL_WORTH = 8
+# The pull of usual temperatures, over the number of held-out classes.
+_USUAL_PULL = 0.5
+# Of the held-out classes' images. About twice as many of other classes' then fall under the threshold.
+_LEAST_FAMILIAR = 0.015
 # In log odds.
 _BLUR = 0.5
 
 
-def choose_gate(evidence: Evidence, kind: str, usual: Gate | None = None) -> Gate:
-    """Choose the bias and the signals' weights. Where held-out classes are few, it stays near a `usual` gate."""
+def choose_gate(evidence: Evidence, kind: str, usual: Usual | None = None) -> Gate:
+    """Choose the bias and the signals' weights. Where held-out classes are few, it stays near the `usual`."""
     if kind in ("none", "hard"):
-        return Gate(kind)
-    if usual and not evidence.two_sided:
-        return replace(usual, kind=kind)
+        return Gate(kind, temperatures=(usual.gate if usual else Gate()).temperatures)
+    start = replace(usual.gate, kind=kind) if usual else Gate(kind)
+    lead = start.lead(*evidence.peaks.T)
     if not evidence.two_sided:
-        return Gate(kind, float(np.quantile(evidence.lead, FALLBACK_UNSEEN_SHARE)))
-    spread = float(evidence.lead.std()) + 1e-9
-    inputs = np.column_stack([evidence.lead / spread, evidence.signals * (kind == "soft")])
+        return start if usual else Gate(kind, float(np.quantile(lead, FALLBACK_UNSEEN_SHARE)))
+    spread = float(lead.std()) + 1e-9
+    inputs = np.column_stack([lead / spread, evidence.signals * (kind == "soft")])
     intercept, slopes = _side_odds(inputs, evidence)
     intercept += _shift_for_best_h(inputs @ slopes + intercept, inputs[:, 1:] @ slopes[1:], evidence)
     unit = float(spread / slopes[0])
-    weights = tuple((slopes[1:] * unit).tolist())
-    bias = float(-intercept * unit)
-    if usual and usual.kind == kind:
-        own = 1 - _USUAL_WORTH / (_USUAL_WORTH + len(np.unique(evidence.labels[~evidence.from_seen])))
-        bias, unit = own * bias + (1 - own) * usual.bias, unit**own * usual.bias_per_log_odds ** (1 - own)
-    return Gate(kind, bias, weights, bias_per_log_odds=unit)
+    own = evidence.unseen_classes / (evidence.unseen_classes + usual.worth) if usual else 1
+    return replace(
+        start,
+        bias=own * float(-intercept * unit) + (1 - own) * start.bias,
+        signal_weights=tuple((own * slopes[1:] * unit).tolist()),
+        bias_per_log_odds=unit**own * start.bias_per_log_odds ** (1 - own),
+    )
 
 
 def _side_odds(inputs: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray]:
@@ -61,7 +65,7 @@ def _shift_for_best_h(odds: np.ndarray, signals_part: np.ndarray, evidence: Evid
     gains, seen = evidence.weights * evidence.right, evidence.from_seen
     # A few held-out classes say little of how far the signals will fall for others, so their verdicts are blurred.
     fall = max(signals_part[seen].mean() - signals_part[~seen].mean(), 0)
-    blur = _BLUR + 1.5 * fall / len(np.unique(evidence.labels[~seen]))
+    blur = _BLUR + 1.5 * fall / evidence.unseen_classes
 
     def smoothed_h(shift: float) -> float:
         to_unseen, to_seen = expit(-(odds + shift) / blur), expit((odds + shift) / _BLUR)
@@ -70,21 +74,29 @@ def _shift_for_best_h(odds: np.ndarray, signals_part: np.ndarray, evidence: Evid
     return max(sorted(np.linspace(-4, 3, 71), key=abs), key=smoothed_h)
 
 
-def calibrate(evidence: Evidence, kind: str, seen: np.ndarray, usual: Gate | None = None) -> Gate:
-    """Choose the gate, its temperatures and the threshold for `unknown`. `seen` marks the classes that competed."""
+def calibrate(evidence: Evidence, kind: str, seen: np.ndarray, usual: Usual | None = None) -> Gate:
+    """Choose the gate and its temperatures. `seen` marks the classes that competed."""
     gate = choose_gate(evidence, kind, usual)
-    return replace(
-        gate,
-        crowding=float(crowding_of(seen)),
-        temperatures=_temperatures(evidence, gate),
-        unknown_below=_unknown_threshold(evidence.familiarity[~evidence.from_seen]),
-    )
+    # Even with nothing usual to go by, a few flawless rows must not promise certainty.
+    pull = _USUAL_PULL / evidence.unseen_classes if usual else 1 / len(evidence)
+    return replace(gate, crowding=float(crowding_of(seen)), temperatures=_temperatures(evidence, gate, pull))
 
 
-def _temperatures(evidence: Evidence, gate: Gate) -> tuple[float, ...]:
-    """Those of greatest likelihood, when seen and unseen images are equally common."""
+def with_unknown(gate: Gate, evidence: Evidence, usual: Usual | None) -> Gate:
+    """Set the threshold for `unknown`: on the top score where words speak, or else on familiarity."""
+    if usual and usual.shortfall:
+        return replace(gate, least_score=float(gate.top_score(*evidence.peaks.T).mean() - usual.shortfall))
+    strangers = evidence.familiarity[~evidence.from_seen]
+    lowest = float(np.quantile(strangers, _LEAST_FAMILIAR))
+    # The least of a few images is passed by too many others.
+    too_few = max(1 - _LEAST_FAMILIAR * len(strangers), 0)
+    return replace(gate, unknown_below=lowest - too_few * float(strangers.std()))
+
+
+def _temperatures(evidence: Evidence, gate: Gate, pull: float) -> tuple[float, ...]:
+    """Those of greatest likelihood, when seen and unseen images are equally common, pulled toward the gate's."""
     gaps, seen = evidence.gaps.reshape(len(evidence), -1), np.repeat([True, False], evidence.gaps.shape[2])
-    margin, free, usual = gate.margin_of(evidence).astype(float), [0, 1, 2], np.log(USUAL_TEMPERATURE)
+    margin, free, usual = gate.margin_of(evidence).astype(float), [0, 1, 2], np.log(gate.temperatures[0])
     if not evidence.two_sided:
         # Only the temperature among unseen classes can be learnt, and it serves for all three.
         margin, free = np.full(len(evidence), -np.inf), [0, 0, 0]
@@ -94,18 +106,7 @@ def _temperatures(evidence: Evidence, gate: Gate) -> tuple[float, ...]:
         truth = tried.logits(evidence.true_gap[:, None], evidence.from_seen[:, None], margin)[:, 0]
         total = np.exp(tried.logits(gaps, seen, margin)).sum(axis=1)
         likelihood = np.log(np.exp(truth) / total + _LEAST_PROBABILITY)
-        # The pull toward the usual value keeps a few flawless rows from promising certainty.
-        return -evidence.weights @ likelihood + ((logs - usual) ** 2).sum() / len(evidence)
+        return -evidence.weights @ likelihood + pull * ((logs - usual) ** 2).sum()
 
     logs = minimize(loss, np.full(max(free) + 1, usual), bounds=[(-8, 4)] * (max(free) + 1), tol=1e-6).x
     return tuple(np.exp(logs[free]).tolist())
-
-
-def _unknown_threshold(familiarity: np.ndarray) -> float:
-    """Well under the 2% of unseen images that may be flagged, as other unseen classes will differ from these.
-
-    With few seen classes the cosines have a long upper tail. Without the logarithm it would put the threshold
-    below any picture.
-    """
-    logs = np.log(np.maximum(familiarity, 0.01))
-    return float(min(np.quantile(familiarity, 0.005), np.exp(logs.mean() - 3.5 * logs.std())))

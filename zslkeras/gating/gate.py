@@ -15,10 +15,10 @@ import tensorflow as tf
 
 from zslkeras.evaluation.evidence import ABSENT, Evidence
 
-USUAL_TEMPERATURE = 0.04
-
 _HARD = 1e6
 _MOST_CROWDING = 12.0
+# Where the sides are hard to tell apart, the whole shift for even classes would leave the unseen ones nothing.
+_MOST_EVEN_STEP = 0.06
 # Odds beyond this are certainty in float32, and larger ones would swamp the order within a side.
 _MOST_LOG_ODDS = 50.0
 
@@ -35,12 +35,17 @@ class Gate:
     """Gamma: subtracted from seen scores."""
     signal_weights: Sequence[float] = (0.0, 0.0)
     """Beta: how much each of the detector's signals adds to seen scores."""
-    temperatures: Sequence[float] = (USUAL_TEMPERATURE,) * 3
+    temperatures: Sequence[float] = (0.04,) * 3
     """Among seen classes, among unseen classes, and between the two sides. None changes the top class."""
     unknown_below: float = -1.0
+    """A picture whose familiarity is below this is unknown."""
     crowding: float = 1.0
     """That of the table which `bias` suits."""
     bias_per_log_odds: float = 0.0
+    least_score: float = ABSENT
+    """So is one for which no class scores this much, after the bias."""
+    unseen_weight: float = 1.0
+    """Multiplies unseen scores where they meet seen ones."""
 
     def to_json(self) -> dict[str, Any]:
         return {"gate" if name == "kind" else name: value for name, value in asdict(self).items()}
@@ -55,11 +60,14 @@ class Gate:
         """From a gate for as many unseen images as seen ones, to one for this share or for "even" classes."""
         if unseen_share == "even":
             # Each further unseen class then brings its own images, so no table changes the bias.
-            bias = self.bias + self.bias_per_log_odds * math.log(self.crowding)
+            bias = self.bias + min(self.bias_per_log_odds, _MOST_EVEN_STEP) * math.log(self.crowding)
             return replace(self, bias=bias, bias_per_log_odds=0.0)
         return replace(
             self, bias=self.bias + self.bias_per_log_odds * math.log(unseen_share / (1 - unseen_share))
         )
+
+    def lead(self, best_seen: Any, best_unseen: Any) -> Any:
+        return best_seen - self.unseen_weight * best_unseen
 
     def margin(self, lead: Any, signals: Any, clearance: Any) -> Any:
         """How far the best seen class is ahead of the best unseen one, once gated."""
@@ -69,7 +77,10 @@ class Gate:
         return margin + _HARD * (clearance - abs(clearance)) if self.kind == "hard" else margin
 
     def margin_of(self, evidence: Evidence) -> np.ndarray:
-        return self.margin(evidence.lead, evidence.signals, evidence.clearance)
+        return self.margin(self.lead(*evidence.peaks.T), evidence.signals, evidence.clearance)
+
+    def top_score(self, best_seen: Any, best_unseen: Any, ops: Any = np) -> Any:
+        return ops.maximum(best_seen - self.bias, best_unseen)
 
     def logits(self, gaps: Any, seen: Any, margin: Any, ops: Any = np) -> Any:
         """From `gaps`, `[images, classes]`: each class's score less the best on its side."""
@@ -86,16 +97,17 @@ class Gate:
         best_seen, best_unseen = (
             tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen)
         )
-        lead = (best_seen - best_unseen)[:, 0]
+        lead = self.lead(best_seen, best_unseen)[:, 0]
         margin = self.suited_to(seen, keras.ops).margin(lead, observed["signals"], observed["clearance"])
         logits = self.logits(scores - tf.where(seen, best_seen, best_unseen), seen, margin, keras.ops)
         probabilities = tf.nn.softmax(logits)
+        fits_none = self.top_score(best_seen, best_unseen, keras.ops)[:, 0] < self.least_score
         return {
             "margin": margin,
             "logits": logits,
             "probabilities": probabilities,
             "p_unseen": tf.minimum(tf.reduce_sum(tf.where(seen, 0.0, probabilities), axis=1), 1.0),
-            "unknown": observed["familiarity"] < self.unknown_below,
+            "unknown": fits_none | (observed["familiarity"] < self.unknown_below),
         }
 
     def rival_detectors(self, evidence: Evidence) -> dict[str, np.ndarray]:

@@ -62,7 +62,7 @@ class Prototypes(HubCorrected):
         self.whitening.adapt(statistics, shrinkage, errors)
         if freedom:
             weights = relevance(
-                self.normaliser(self.class_vectors), self.whitening.means, self._falloff, freedom
+                self.normaliser(self.class_vectors), self.whitening.means.numpy(), self.kernel_width, freedom
             )
             self.normaliser.gain.assign(self.normaliser.gain.numpy() * weights)
         self.counts.assign(statistics.counts)
@@ -86,9 +86,6 @@ class Prototypes(HubCorrected):
 
     def _kernel(self, vectors: tf.Tensor) -> tf.Tensor:
         cosines = tf.matmul(self.normaliser(vectors), self.normaliser(self.class_vectors), transpose_b=True)
-        return self._falloff(cosines)
-
-    def _falloff(self, cosines: tf.Tensor) -> tf.Tensor:
         return tf.exp((cosines - 1) / self.kernel_width)
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:

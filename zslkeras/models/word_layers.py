@@ -3,7 +3,7 @@
 A stored model does not record `_MOST_ADAPTED`, so changing it changes the classes that are added to one.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -20,6 +20,11 @@ _MOST_ADAPTED = 6.0
 _GUESS_RIDGE = 0.3
 # Guessed words are given this share of what they fall short by on their own class's photos.
 _GUESS_ALLOWANCE = 0.5
+
+
+def mixed(words: Any, phrases: float) -> Any:
+    """From `ClassTable.words`: each class's name and phrase in one, the phrase having the share `phrases`."""
+    return (1 - phrases) * words[:, 0] + phrases * words[:, 1]
 
 
 class Joiner(keras.Layer):
@@ -82,9 +87,7 @@ class NameAdapter(keras.Layer):
 
     def call(self, words: tf.Tensor, weight: float, phrases: float) -> tf.Tensor:
         """From `ClassTable.words`, at this `weight`, of which the phrase has the share `phrases`."""
-        text, centre = (
-            (1 - phrases) * each[:, 0] + phrases * each[:, 1] for each in (words, self.word_centre[None])
-        )
+        text, centre = mixed(words, phrases), mixed(self.word_centre[None], phrases)
         part = min(weight / 2, _MOST_ADAPTED)
         adapted = part * tf.matmul(text - centre, self.matrix)
         offset = -tf.reduce_sum(adapted * self.image_centre, axis=1, keepdims=True)

@@ -6,6 +6,7 @@ under the `name` that it is given.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import keras
@@ -16,6 +17,7 @@ from zslkeras.encoders.encoder import ImageEncoder, ReadyFeatures
 from zslkeras.encoders.readouts import MapReadout, ProbeReadout, TokenReadout
 from zslkeras.gating.detector import Detector
 from zslkeras.gating.gate import Gate
+from zslkeras.gating.guard import Guard
 from zslkeras.models import ID3M, TDCSS, Ensemble, Prototypes, SetNet
 from zslkeras.models.few_classes import FewClasses
 from zslkeras.models.fusion import Fusion
@@ -31,7 +33,7 @@ _TDCSS = """class_vectors feature_width unseen_vectors disentangle centre_sample
     information_weight centre_weight edge_weight edge_reach softness stage_two_rate rounds"""
 
 _KINDS: dict[str, tuple[type, str]] = {
-    "network": (Network, "encoder scorer novel_scorer scale detector gate seen class_embeddings"),
+    "network": (Network, "encoder scorer novel_scorer scale detector gate seen class_embeddings guard"),
     "ready_features": (ReadyFeatures, "width root"),
     "image_encoder": (
         ImageEncoder,
@@ -63,7 +65,11 @@ _KINDS: dict[str, tuple[type, str]] = {
     "detector": (Detector, "whitening id3m landmarks centre spread threshold"),
     "whitening": (Whitening, "width classes"),
     "id3m": (ID3M, "class_folds feature_width dropout members own_features"),
-    "gate": (Gate, "kind bias signal_weights temperatures unknown_below crowding bias_per_log_odds"),
+    "gate": (
+        Gate,
+        "kind bias signal_weights temperatures unknown_below crowding bias_per_log_odds least_score unseen_weight",
+    ),
+    "guard": (Guard, "anchors limits markdowns"),
 }
 _KIND_OF = {cls: kind for kind, (cls, _) in _KINDS.items()}
 
@@ -91,7 +97,8 @@ def build(part: Part, foreign: Sequence[keras.Layer]) -> Any:
     arrays = {key: np.zeros(shape, "float32") for key, shape in part.arrays.items()}
     parts = {key: _each(value, lambda inner: build(inner, foreign)) for key, value in part.parts.items()}
     (cls, keys), arguments = _KINDS[part.kind], part.settings | arrays | parts
-    return cls(*(arguments[key] for key in keys.split()))
+    # A file may be older than the last arguments, whose defaults are then what it meant.
+    return cls(*(arguments[key] for key in takewhile(arguments.__contains__, keys.split())))
 
 
 def named_weights(part: object, prefix: str = "") -> dict[str, keras.Variable]:

@@ -17,6 +17,7 @@ from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
+from zslkeras.training import partner_choice
 from zslkeras.training.close_up_choice import takes_close_ups
 from zslkeras.training.folds import renumbered
 from zslkeras.training.words import Trust, prompts_for, with_words
@@ -58,6 +59,28 @@ def _with_partner(encoder: ImageEncoder, backbone: Backbone, progress: Progress)
     return replaced(encoder, branches={PARTNER: replaced(partner, interpolation=encoder.interpolation)})
 
 
+def _better_pair(
+    encoder: ImageEncoder, rows: FeatureRows, task: Task, trust: Trust, settings: Settings, progress: Progress
+) -> ImageEncoder | None:
+    """The encoder with `fusion.partner` beside it, if that helps. `rows` are its features of the training rows."""
+    assert task.images is not None
+    name, some = settings.fusion.partner, partner_choice.sample_rows(task.labels[task.train])
+    sample = task.train[some]
+    known = task.labels[sample], sample if task.groups is None else task.groups[sample]
+    alone = partner_choice.tidiness(rows.take(some), *known)
+    if alone >= partner_choice.ENOUGH and not trust.words_say_nothing:
+        return None
+    pair = _with_partner(encoder, find_backbone(name), progress)
+    if trust.words_say_nothing:
+        progress.note(f"The class names say little of the photos, so {name} joins in (fusion.partner).")
+        return pair
+    both = extract(pair, [task.images[row] for row in sample], settings.features.precision, progress)
+    if partner_choice.tidiness(both, *known) < alone + partner_choice.CLEAR_GAIN:
+        return None
+    progress.note(f"{name} helps to tell these classes apart, so it joins in (fusion.partner).")
+    return pair
+
+
 def prepare_source(
     task: Task, settings: Settings, progress: Progress, for_test: bool = False
 ) -> FeatureSource:
@@ -87,9 +110,13 @@ def prepare_source(
     if classes and task.seen.sum() >= FEWEST_SEEN_CLASSES:
         seen = classes.take(np.flatnonzero(task.seen))
         trust = Trust.measured(seen, rows, renumbered(task.labels[task.train], task.seen))
-        if trust.words_say_nothing and (name := settings.fusion.partner) and not encoder.branches:
-            progress.note(f"The class names say little of the photos, so {name} joins in (fusion.partner).")
-            encoder = _with_partner(encoder, find_backbone(name), progress)
+        name = settings.fusion.partner
+        if (
+            name
+            and not encoder.branches
+            and (pair := _better_pair(encoder, rows, task, trust, settings, progress))
+        ):
+            encoder = pair
             rows = extract(encoder, images + tested, precision, progress).take(np.arange(len(images)))
         return FeatureSource(encoder, rows, classes=classes, trust=trust)
     if start is None:

@@ -37,11 +37,22 @@ class FittedFold:
     held_disagreement: np.ndarray
     """The standardised d of the held-out seen images."""
 
-    def at(self, fnr: float) -> Network:
+    def at(self, fnr: float, among: np.ndarray | slice = slice(None)) -> Network:
         """The network, with the threshold below which that share of the held-out seen images fall."""
-        held = self.held_disagreement
+        held = self.held_disagreement[among]
         threshold = float(np.quantile(held, fnr, method="weibull")) if len(held) else 0.0
         return replaced(self.network, detector=replaced(self.network.detector, threshold=threshold))
+
+    def observe_scored(self, fnr: float) -> Batch:
+        """`Network.observe` of the fold's scored rows. Each half has the threshold that the other half sets."""
+        features, scored = self.features.only(self.network.reads), self.fold.scored
+        halves = [np.arange(first, len(scored), 2) for first in range(min(2, len(scored)))]
+        parts = [
+            features.take(scored[half]).gathered(self.at(fnr, ~np.isin(self.fold.held, scored[half])).observe)
+            for half in halves
+        ]
+        order = np.argsort(np.concatenate(halves))
+        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
 def fit_fold(

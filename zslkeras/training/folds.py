@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,9 +10,12 @@ from zslkeras.config.settings import ValidationSettings
 from zslkeras.data.splits import hold_out_rows
 from zslkeras.data.task import ClassTable, Task
 
+type Cost = Literal["low", "medium", "high"]
+"""Of a fold: with no gradient step, with heads that train, or with a backbone that does."""
+
 # Enough stand-ins for unseen classes to choose a bias on; more folds would only cost time.
 _ENOUGH_CLASSES = 60
-_MOST_AUTO_FOLDS = 4
+_MOST_AUTO_FOLDS = {"low": 5, "medium": 4, "high": 1}
 _MOST_SCORED_ROWS = 12_000
 
 
@@ -68,7 +72,7 @@ def final_fold(data: TrainingSet, settings: ValidationSettings, seed: int) -> Fo
     return Fold(data.seen, ~data.seen, kept, held, held[:0])
 
 
-def validation_folds(data: TrainingSet, settings: ValidationSettings, seed: int, costly: bool) -> list[Fold]:
+def validation_folds(data: TrainingSet, settings: ValidationSettings, seed: int, cost: Cost) -> list[Fold]:
     """Folds that each hold out other classes, a benchmark's own validation classes first."""
     rng = np.random.default_rng([seed, 0])
     order = rng.permutation(np.flatnonzero(data.seen))
@@ -76,7 +80,7 @@ def validation_folds(data: TrainingSet, settings: ValidationSettings, seed: int,
     size = min(max(2, round(settings.class_share * len(order))), len(order) - 2)
     count = settings.folds
     if count == "auto":
-        count = 1 if costly else min(max(2, math.ceil(_ENOUGH_CLASSES / size)), _MOST_AUTO_FOLDS)
+        count = min(max(2, math.ceil(_ENOUGH_CLASSES / size)), _MOST_AUTO_FOLDS[cost])
     folds = []
     # A single fold is scored in two halves, which takes two held-out classes.
     for index in range(max(count, 3 - size)):

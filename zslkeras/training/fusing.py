@@ -3,7 +3,6 @@
 from zslkeras.config.methods import METHODS
 from zslkeras.config.settings import Settings
 from zslkeras.data.task import ClassTable
-from zslkeras.gating.gate import Gate
 from zslkeras.models.fusion import Fusion
 from zslkeras.models.scorer import Scorer
 from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser
@@ -27,8 +26,3 @@ def fused(
     return Fusion(
         seen.words, learnt, joiner, adapter, guesser, scale, trust.names, trust.phrases, trust.transfer
     )
-
-
-def usual_gate(seen_classes: int) -> Gate:
-    """What suits most subjects. The fewer the seen classes, the nearer to one of them any picture seems."""
-    return Gate("stacking", bias=0.15 + 3 / max(seen_classes, 6), bias_per_log_odds=0.06)

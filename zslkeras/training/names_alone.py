@@ -9,9 +9,9 @@ from zslkeras.gating.gate import Gate
 from zslkeras.models.few_classes import FewClasses
 from zslkeras.models.fusion import Fusion
 from zslkeras.models.head import unit
-from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser
+from zslkeras.models.scorer import Chosen
+from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser, mixed
 from zslkeras.network import Network
-from zslkeras.training.choosing import EVIDENCE, Choice
 from zslkeras.training.feature_source import FeatureSource
 from zslkeras.training.folds import TrainingSet, renumbered
 from zslkeras.training.words import Trust
@@ -19,11 +19,13 @@ from zslkeras.training.words import Trust
 _USUAL_PHRASES = 0.2
 # SigLIP 2 learnt with about this factor on its cosines.
 _LOGITS_A_COSINE = 100.0
+# Its cosine to the right name is seldom under this, and to the names of another subject seldom over it.
+_LEAST_COSINE, _UNDER_PHOTOS = 0.09, 0.04
 
 
 def without_validation(
     source: FeatureSource, data: TrainingSet, settings: Settings
-) -> tuple[Network, Choice]:
+) -> tuple[Network, Chosen]:
     """With under three seen classes none can be held out, so the words decide and photos only nudge."""
     seen, every = data.classes.take(np.flatnonzero(data.seen)), data.classes
     assert seen.words is not None and every.words is not None
@@ -40,12 +42,11 @@ def without_validation(
     # Rows sent with a request have only the other classes' words to go by.
     guesser = WordGuesser.of(joiner.rows(every.vectors).numpy(), every.words, 0 * every.words[:, 0])
     scorer = Fusion(seen.words, FewClasses(means), joiner, adapter, guesser, 1.0, **chosen)
-    gate = Gate(temperatures=(max(scorer.names, 1) / _LOGITS_A_COSINE,) * 3)
+    # A class's photos may show that its name, such as a code, says little.
+    cosines = np.sum(unit(means) * mixed(seen.words, scorer.phrases), axis=1)
+    least = scorer.names * float(np.min(cosines - _UNDER_PHOTOS, initial=_LEAST_COSINE))
+    gate = Gate(temperatures=(max(scorer.names, 1) / _LOGITS_A_COSINE,) * 3, least_score=least)
     network = Network(
         source.encoder, scorer, None, 1.0, None, gate, data.seen, scorer.embed_table(every, data.seen)
     )
-    figures = dict.fromkeys(("zsl", "unseen", "seen", "h"))
-    validation = {**figures, "intervals": figures, "folds": 0, "classes_held_out": 0}
-    return network, Choice(
-        {f"fusion.{name}": value for name, value in chosen.items()}, gate, validation, dict.fromkeys(EVIDENCE)
-    )
+    return network, {f"fusion.{name}": value for name, value in chosen.items()}

@@ -12,8 +12,10 @@ from zslkeras.training.choosing import Choice, choose
 from zslkeras.training.feature_source import FeatureSource
 from zslkeras.training.finetuning import end_to_end_steps
 from zslkeras.training.fold_fit import FittedFold, fit_fold
-from zslkeras.training.folds import Fold, TrainingSet, final_fold, validation_folds
+from zslkeras.training.folds import Cost, Fold, TrainingSet, final_fold, validation_folds
+from zslkeras.training.guarding import fit_guard
 from zslkeras.training.trainer import Trainer
+from zslkeras.training.trials import Trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +28,33 @@ class Protocol:
     trainer: Trainer
 
     def fit_validation_folds(self) -> list[FittedFold]:
-        costly = self.source.start is not None
-        folds = validation_folds(self.data, self.settings.validation, self.settings.seed, costly)
+        settings = self.settings
+        is_closed_form = settings.method == "prototypes" and settings.gate in ("stacking", "none")
+        cost: Cost = "high" if self.source.start is not None else "low" if is_closed_form else "medium"
+        folds = validation_folds(self.data, settings.validation, settings.seed, cost)
         return [
             self._fit(fold, f"validation-{i + 1}", f"Validation {i + 1}/{len(folds)}", i + 1, folds[i + 1 :])
             for i, fold in enumerate(folds)
         ]
 
     def choose(self, folds: list[FittedFold]) -> Choice:
-        return choose(folds, self.data, self.settings)
+        return choose(Trials(folds, self.data, self.settings.id3m.fnr), self.settings, self.source.trust)
 
-    def refit(self, choice: Choice) -> Network:
-        network = self._fit(self._final_fold(), "final", "Final fit", 0, None).at(self.settings.id3m.fnr)
+    def fit_final_fold(self) -> FittedFold:
+        return self._fit(self._final_fold(), "final", "Final fit", 0, None)
+
+    def finish(self, final: FittedFold, choice: Choice) -> Network:
+        """The final fold's network, with all that was chosen."""
+        network = final.at(self.settings.id3m.fnr)
         scorer = network.scorer.with_choices(choice.chosen)
         embeddings = scorer.embed_table(self.data.classes, self.data.seen)
         weights = (embeddings, *scorer.get_weights(), *network.detector.get_weights())
         if not all(np.isfinite(weight).all() for weight in weights):
             raise DivergedError("The fit gave weights that are not finite, so no model was saved.")
-        return replaced(network, scorer=scorer, gate=choice.gate, class_embeddings=embeddings)
+        network = replaced(network, scorer=scorer, gate=choice.gate, class_embeddings=embeddings)
+        if self.settings.validation.cautious:
+            network = replaced(network, guard=fit_guard(network, final.features, choice))
+        return network
 
     def _final_fold(self) -> Fold:
         return final_fold(self.data, self.settings.validation, self.settings.seed)

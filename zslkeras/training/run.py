@@ -13,12 +13,16 @@ from zslkeras.evaluation.report import dataset_facts
 from zslkeras.extraction.runtimes import resolve_precision
 from zslkeras.network import Network
 from zslkeras.storage.manifest import Provenance
+from zslkeras.training.advice import advice
+from zslkeras.training.estimate import estimate
 from zslkeras.training.feature_source import prepare_source
 from zslkeras.training.folds import TrainingSet
 from zslkeras.training.names_alone import without_validation
 from zslkeras.training.protocol import Protocol
 from zslkeras.training.trainer import Trainer
 from zslkeras.training.words import prompts_for
+
+_REPORTED = {"method", "gate", "finetune", "recipe", "shots", "seed", "words", "unseen_share"}
 
 
 def train(
@@ -30,14 +34,16 @@ def train(
     prepared = time.monotonic()
     if "map" not in source.rows and source.start is None and settings.method in ("ensemble", "setnet"):
         trainer.progress.note("Ready features have no map to attend to, so SetNet has a single projector.")
-    data, ran = TrainingSet.of(task, source.classes), {}
+    data = TrainingSet.of(task, source.classes)
     if data.seen.sum() < FEWEST_SEEN_CLASSES:
-        network, choice = without_validation(source, data, settings)
-        ran = {"method": "names", "gate": "none"}
+        network, chosen = without_validation(source, data, settings)
+        ran = {"method": "names", "gate": "none", **estimate(None), "warnings": []}
     else:
         protocol = Protocol(source, data, settings, trainer)
         choice = protocol.choose(protocol.fit_validation_folds())
-        network = protocol.refit(choice)
+        final = protocol.fit_final_fold()
+        network, chosen = protocol.finish(final, choice), choice.chosen
+        ran = {**estimate(choice), "warnings": advice(task, network, final, choice, source.trust)}
 
     backbone, precision = settings.backbone, "float32"
     if not isinstance(source.encoder, ImageEncoder):
@@ -50,14 +56,11 @@ def train(
     report = {
         "dataset": dataset_facts(task, task.seen),
         "backbone": backbone,
-        **settings.model_dump(include={"method", "gate", "finetune", "recipe", "shots", "seed"}),
-        **settings.model_dump(include={"words", "unseen_share"}),
-        **ran,
+        **settings.model_dump(include=_REPORTED),
         "precision": precision,
         "close_up": "box" in source.rows,
-        "validation": choice.validation,
-        "evidence": choice.evidence,
-        "chosen": {**choice.chosen, **choice.gate.to_json()},
+        **ran,
+        "chosen": {**chosen, **network.gate.to_json()},
         "version": version("zslkeras"),
     }
     provenance = Provenance(

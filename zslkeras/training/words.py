@@ -11,15 +11,16 @@ from zslkeras.data.prompts import spoken
 from zslkeras.data.task import ClassTable
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.extraction.texts import text_vectors
+from zslkeras.gating.usual import transfer_from
+from zslkeras.models.word_layers import mixed
 from zslkeras.storage.manifest import Prompts
 from zslkeras.support.progress import Progress
 from zslkeras.support.sampling import evenly_spaced
 
 # These were chosen on validation classes of five subjects: see docs/words.md.
-_NAME_WEIGHT, _MOST_NAME_WEIGHT = 6.0, 40.0
+_NAME_WEIGHT, _MOST_NAME_WEIGHT = 18.0, 40.0
 _PHRASE_WORTH = 0.6
 _PHOTOS_FOR_HALF_TRUST = 1.5
-_CLASSES_FOR_HALF_TRANSFER = 8
 _USUAL_ACCURACY, _ITS_WORTH_IN_PHOTOS = 0.7, 4
 _SILENT_ODDS = 0.25
 _SAMPLE_ROWS = 2000
@@ -70,9 +71,13 @@ class Trust:
         return self.odds < _SILENT_ODDS
 
     @property
+    def names_say_nothing(self) -> bool:
+        return self.name_odds < _SILENT_ODDS
+
+    @property
     def name_in_class_vector(self) -> float:
         """Its weight beside the row's, in what a method learns from."""
-        return min(self.name_odds**0.5, 1.0) if self.name_odds >= _SILENT_ODDS else 0.0
+        return 0.0 if self.names_say_nothing else min(self.name_odds**0.5, 1.0)
 
     @classmethod
     def measured(cls, seen: ClassTable, features: FeatureRows, labels: np.ndarray) -> Self:
@@ -80,16 +85,17 @@ class Trust:
         assert seen.words is not None
         rows = evenly_spaced(np.arange(len(labels)), _SAMPLE_ROWS)
         images = features.only(["aligned"]).batch(rows)["aligned"].astype("float32")
-        by_name, by_phrase = (images @ seen.words[:, index].T for index in (0, 1))
 
-        def odds(scores: np.ndarray) -> float:
+        def odds(phrases: float) -> float:
+            scores = images @ mixed(seen.words, phrases).T
             beyond_chance = (np.mean(scores.argmax(axis=1) == labels[rows]) * len(seen) - 1) / (len(seen) - 1)
             hits = max(beyond_chance, 0) * len(rows) + _USUAL_ACCURACY * _ITS_WORTH_IN_PHOTOS
             return float(hits / (len(rows) + _ITS_WORTH_IN_PHOTOS - hits))
 
-        name_odds, phrase_odds = odds(by_name), _PHRASE_WORTH * odds(by_phrase) * any(seen.phrases)
+        name_odds, phrase_odds = odds(0), _PHRASE_WORTH * odds(1) * any(seen.phrases)
         phrases = phrase_odds / (name_odds + phrase_odds)
-        together = odds((1 - phrases) * by_name + phrases * by_phrase)
-        names = _NAME_WEIGHT * together**0.5 * (1 + _PHOTOS_FOR_HALF_TRUST * len(seen) / len(labels))
-        transfer = len(seen) / (len(seen) + _CLASSES_FOR_HALF_TRANSFER)
-        return cls(min(names, _MOST_NAME_WEIGHT), phrases, transfer, name_odds, together)
+        together = odds(phrases)
+        # The more classes there are, the more the photos of the others teach.
+        names = _NAME_WEIGHT * (together / len(seen)) ** 0.5
+        names *= 1 + _PHOTOS_FOR_HALF_TRUST * len(seen) / len(labels)
+        return cls(min(names, _MOST_NAME_WEIGHT), phrases, transfer_from(len(seen)), name_odds, together)

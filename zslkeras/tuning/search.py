@@ -144,7 +144,7 @@ class Search(BaseTuner):
         if key != best_key:
             folds = replace(self._protocol, settings=trained).fit_validation_folds()
         validation = replace(self._protocol, settings=settings).choose(folds).validation
-        figures = {name: validation[name] for name in _FIGURES if validation[name] is not None}
+        figures = {name: value for name, value in validation.items() if value is not None}
         figures["objective"] = figures.get("h", figures["zsl"])
         if figures["objective"] > self._best[0]:
             self._best = (figures["objective"], key, folds)

@@ -1,0 +1,118 @@
+"""What a user can put right: classes that cannot win, evidence that adds nothing, and photos in the wrong class."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from zslkeras.data.names import some_of
+from zslkeras.data.task import Task
+from zslkeras.models.head import unit
+from zslkeras.network import Network
+from zslkeras.support.sampling import evenly_spaced, some_of_each
+from zslkeras.training.choosing import Choice
+from zslkeras.training.contests import contests
+from zslkeras.training.fold_fit import FittedFold
+from zslkeras.training.folds import renumbered
+from zslkeras.training.words import Trust
+
+_SHUFFLES, _MOST_SHUFFLED_CLASSES, _FEWEST_SHUFFLED_CLASSES = 200, 200, 6
+_LIKELY_LUCK = 0.1
+_FEWEST_PHOTOS, _MOST_PHOTOS_A_CLASS, _MOST_PHOTOS = 4, 2000, 50_000
+# In robust deviations of the photos' margins.
+_OUTLYING = 2.5
+_MOST_NAMED = 10
+
+
+def advice(task: Task, network: Network, final: FittedFold, choice: Choice, trust: Trust | None) -> list[str]:
+    """Sentences for a report's warnings. No test row is read."""
+    names = task.classes.names
+    return [
+        *_idle_evidence(task, network, trust),
+        *contests(network, names, np.flatnonzero(~task.seen)),
+        *_lost_classes(choice, names),
+        *_strays(task, network, final),
+    ]
+
+
+def _idle_evidence(task: Task, network: Network, trust: Trust | None) -> Iterator[str]:
+    if trust and trust.names_say_nothing:
+        yield (
+            "The class names add nothing: they name the training photos little better than guessing. If they are "
+            "codes, use plain names; if they are ambiguous, say what the pictures show with --about."
+        )
+    assert network.detector is not None
+    rows, looks = task.classes.vectors[task.seen], network.detector.whitening.means.numpy()
+    if rows.size and len(rows) >= _FEWEST_SHUFFLED_CLASSES and _luck(rows, looks) > _LIKELY_LUCK:
+        yield (
+            "The table seems to add nothing: classes with like rows look no more alike than if the rows were "
+            "shuffled. Check that each row belongs to its class, and add columns for what shows in the pictures."
+        )
+
+
+def _luck(rows: np.ndarray, looks: np.ndarray) -> float:
+    """The share of shuffled tables in which likeness of rows follows likeness of looks as well: Mantel's test."""
+    some = evenly_spaced(np.arange(len(rows)), _MOST_SHUFFLED_CLASSES)
+    rows = unit(rows[some]).numpy()
+    rows = unit(rows - rows.mean(axis=0)).numpy()
+    by_row, by_look, rng = rows @ rows.T, looks[some] @ looks[some].T, np.random.default_rng(0)
+    orders = (rng.permutation(len(some)) for _ in range(_SHUFFLES))
+    shuffled = [np.sum(by_row[np.ix_(order, order)] * by_look) for order in orders]
+    return float(np.mean(shuffled >= np.sum(by_row * by_look)))
+
+
+def _lost_classes(choice: Choice, names: Sequence[str]) -> Iterator[str]:
+    """Seen classes whose held-out photos all went to other seen classes."""
+    trials, evidence = choice.trials, choice.trials.evidence(choice.chosen)
+    folds = [fitted.fold for fitted in trials.folds]
+    rows, own = np.concatenate([fold.scored for fold in folds]), evidence.from_seen
+    answers = np.split(evidence.best[:, 0], np.cumsum([len(fold.scored) for fold in folds])[:-1])
+    taken_for = np.concatenate(
+        [np.flatnonzero(f.active)[best] for f, best in zip(folds, answers, strict=True)]
+    )[own]
+    labels, tried = trials.data.labels[rows[own]], trials.data.labels[np.unique(rows[own])]
+    never_right = np.setdiff1d(
+        np.flatnonzero(np.bincount(tried) >= _FEWEST_PHOTOS), labels[labels == taken_for]
+    )
+    if len(never_right):
+        pairs = (
+            f"{names[c]!r} to {names[int(np.bincount(taken_for[labels == c]).argmax())]!r}"
+            for c in never_right
+        )
+        yield (
+            f"These classes lost every held-out photo to another: {some_of(pairs, _MOST_NAMED)}. Add photos that "
+            "show how the two differ, or make them one class."
+        )
+
+
+def _strays(task: Task, network: Network, final: FittedFold) -> Iterator[str]:
+    """Training photos that are nearer to another class than to the rest of their own, as few others are."""
+    assert network.detector is not None
+    labels, seen = renumbered(task.labels[task.train], task.seen), np.flatnonzero(task.seen)
+    rows = some_of_each(labels, min(_MOST_PHOTOS_A_CLASS, max(_MOST_PHOTOS // len(seen), 1)))
+    labels, whitening = labels[rows], network.detector.whitening
+    if not (judged := np.bincount(labels)[labels] >= _FEWEST_PHOTOS).any():
+        return
+    pooled = final.features.only(["pooled"]).take(rows).batches(4096)
+    photos = np.concatenate([whitening(np.float32(batch["pooled"])) for batch in pooled])
+    sums = tf.math.unsorted_segment_sum(photos, labels, len(seen)).numpy()
+    margins, nearest = np.empty(len(rows)), np.empty(len(rows), int)
+    for part in np.array_split(np.arange(len(rows)), len(rows) // 1024 + 1):
+        others = tf.matmul(photos[part], unit(sums), transpose_b=True).numpy()
+        others[np.arange(len(part)), labels[part]] = -np.inf
+        own = np.sum(photos[part] * unit(sums[labels[part]] - photos[part]).numpy(), axis=1)
+        margins[part], nearest[part] = own - others.max(axis=1), others.argmax(axis=1)
+    usual = np.median(margins[judged])
+    deviation = 1.48 * np.median(np.abs(margins[judged] - usual))
+    strays = np.flatnonzero(judged & (margins < min(-0.2 * abs(usual), usual - _OUTLYING * deviation)))
+
+    def described(index: int) -> str:
+        row, names = task.train[rows[index]], task.classes.names
+        image = task.images[row] if task.images else None
+        where = image if isinstance(image, Path) else f"row {row + 1}"
+        return f"{where} ({names[seen[labels[index]]]!r}, but like {names[seen[nearest[index]]]!r})"
+
+    if len(strays):
+        listed = some_of(map(described, strays[np.argsort(margins[strays])]), _MOST_NAMED, "; ")
+        yield f"These training photos may be in the wrong class. Check them, and fit again: {listed}."
