@@ -28,7 +28,7 @@ class Backbone:
     deviation: tuple[float, ...] = IMAGENET_DEVIATION
     licence: str = ""
     revision: str | None = None
-    """The hub commit that a SigLIP's files are taken from; None for the latest."""
+    """The hub's commit, tag or branch that the files are taken from; None for the main branch."""
 
     @property
     def has_words(self) -> bool:
@@ -56,19 +56,31 @@ def _siglip(
     return Backbone(name, description, preset, size, "bilinear", half, half, licence, revision)
 
 
-def _dinov2(name: str, description: str) -> Backbone:
-    return Backbone(name, description, f"hf://facebook/{name}", interpolation="bicubic", licence="Apache-2.0")
+def _dinov2(name: str, description: str, revision: str) -> Backbone:
+    preset = f"hf://facebook/{name}"
+    return Backbone(
+        name, description, preset, interpolation="bicubic", licence="Apache-2.0", revision=revision
+    )
 
 
-def _resnet(depth: int, description: str) -> Backbone:
-    return Backbone(f"resnet{depth}", description, f"hf://timm/resnet{depth}.tv_in1k", licence="BSD-3-Clause")
+def _resnet(depth: int, description: str, revision: str | None = None) -> Backbone:
+    preset = f"hf://timm/resnet{depth}.tv_in1k"
+    return Backbone(f"resnet{depth}", description, preset, licence="BSD-3-Clause", revision=revision)
 
 
 BACKBONES = {
     backbone.name: backbone
     for backbone in (
-        _dinov2("dinov2-small", "Self-supervised ViT-S/14; the default without words"),
-        _dinov2("dinov2-base", "Self-supervised ViT-B/14; more accurate, and three times slower"),
+        _dinov2(
+            "dinov2-small",
+            "Self-supervised ViT-S/14; the default without words",
+            "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        ),
+        _dinov2(
+            "dinov2-base",
+            "Self-supervised ViT-B/14; more accurate, and three times slower",
+            "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        ),
         _siglip(
             "siglip2-base",
             "Image-text ViT-B/16, which also reads class names; the default for your own images; a download of 1.5 GB",
@@ -84,8 +96,10 @@ BACKBONES = {
             "787800c8990e6f058423089178e718139608408c",
         ),
         _resnet(101, "ImageNet ResNet-101, as in the papers"),
-        _resnet(50, "ImageNet ResNet-50"),
-        _resnet(18, "ImageNet ResNet-18; the quickest pretrained one"),
+        _resnet(50, "ImageNet ResNet-50", "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa"),
+        _resnet(
+            18, "ImageNet ResNet-18; the quickest pretrained one", "bbd144b3e5565108aad885f145491d11bc6ce807"
+        ),
         Backbone("tiny", "A small CNN trained from scratch; needs no download", size=64),
         Backbone(
             READY_FEATURES, "The benchmarks' ready ResNet-101 features (res101.mat), in place of images"
@@ -97,10 +111,13 @@ BACKBONES = {
 def find_backbone(name: str) -> Backbone:
     if name in BACKBONES:
         return BACKBONES[name]
-    if _siglip_size(name) is not None:
-        return _siglip(name, "A SigLIP 2 model", name)
+    preset, _, revision = name.partition("@") if name.startswith("hf://") else (name, "", "")
+    if _siglip_size(preset) is not None:
+        return _siglip(name, "A SigLIP 2 model", preset, revision=revision or None)
     if name.startswith("hf://") or (Path(name) / "config.json").is_file():
-        return Backbone(name, "A keras-hub preset", preset=name, interpolation="bicubic")
+        return Backbone(
+            name, "A keras-hub preset", preset, interpolation="bicubic", revision=revision or None
+        )
     raise InputError(
         f"Unknown backbone {name!r}.{suggestion(name, BACKBONES)} Choose from {', '.join(BACKBONES)}, "
         "or give an hf:// preset or a folder that holds one (with its config.json)."

@@ -7,14 +7,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zslkeras.support.errors import ZslError
+from zslkeras.support.model_hub import hub_file
+from zslkeras.support.progress import Progress
 from zslkeras.support.startup import load_tensorflow
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCE_SIZE = 384
 WORDS_READ = 200
 """About how many words fit in the model's 256 tokens."""
+UNREAD_TEXT = (
+    f"only past the text model's limit of about {WORDS_READ} words, or in letters that it does not know. "
+    "Put what tells them apart first, in English"
+)
+"""How two descriptions that get one vector differ."""
 _BATCH = 32
+_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+_FILES = (
+    "config.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "1_Pooling/config.json",
+    "tokenizer_config.json",
+    "vocab.txt",
+    "model.safetensors",
+)
 
 
 def embed_sentences(texts: Sequence[str]) -> NDArray[np.float64]:
@@ -26,20 +42,21 @@ def embed_sentences(texts: Sequence[str]) -> NDArray[np.float64]:
     for start in range(0, len(order), _BATCH):
         batch = order[start : start + _BATCH]
         tokens = embedder.preprocessor([texts[index] for index in batch])
-        longest = int(np.sum(tokens["padding_mask"], axis=1).max())
-        vectors[batch] = embedder({name: values[:, :longest] for name, values in tokens.items()})
+        lengths = np.sum(tokens["padding_mask"], axis=1)
+        # A batch moves the last digits, and texts that are cut to the same tokens must get one vector.
+        size = 1 if lengths.max() == tokens["padding_mask"].shape[1] else _BATCH
+        for rows in (slice(first, first + size) for first in range(0, len(batch), size)):
+            vectors[batch[rows]] = embedder(
+                {name: ids[rows, : lengths[rows].max()] for name, ids in tokens.items()}
+            )
     return vectors
 
 
 @cache
 def _embedder() -> Any:
+    offline = "Descriptions need this model (90 MB). Connect once, and it is kept."
+    config, *_ = (hub_file(SENTENCE_MODEL, name, _REVISION, Progress(), offline) for name in _FILES)
     load_tensorflow()
     import keras_hub
 
-    try:
-        return keras_hub.models.TextEmbedder.from_preset(f"hf://{SENTENCE_MODEL}")
-    except (OSError, ValueError) as error:
-        raise ZslError(
-            f"Descriptions need {SENTENCE_MODEL} (90 MB), which could not be fetched from huggingface.co. "
-            f"Connect once, and it is kept. ({error})"
-        ) from error
+    return keras_hub.models.TextEmbedder.from_preset(str(config.parent))

@@ -1,16 +1,16 @@
-"""A backbone's files: from its folder, from the hub's cache or, failing that, downloaded."""
+"""A backbone's files, from its folder or from the hub."""
 
 import contextlib
-import io
-import os
+import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from zslkeras.config.backbones import Backbone
-from zslkeras.support.errors import InputError, ZslError
-from zslkeras.support.progress import Advance, Progress
+from zslkeras.config.backbones import BACKBONES, Backbone
+from zslkeras.support.errors import InputError
+from zslkeras.support.model_hub import NoSuchFileError, hub_file
+from zslkeras.support.progress import Progress
 
-_MEGABYTE = 1_000_000
+_PREPROCESSING = ("preprocessor_config.json", "image_converter.json")
 
 
 def folder_state(preset: str) -> list[tuple[str, int, int]]:
@@ -25,45 +25,30 @@ def backbone_file(backbone: Backbone, name: str, progress: Progress) -> Path:
         if not (path := Path(backbone.preset, name)).is_file():
             raise InputError(f"The backbone's folder {backbone.preset} has no {name}.")
         return path
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+    files = "config.json, model.safetensors and tokenizer.json" if backbone.has_words else "the model's files"
+    offline = f"Offline, copy {files} into a folder and give that as --backbone, or use --backbone tiny."
+    return hub_file(backbone.preset.removeprefix("hf://"), name, backbone.revision, progress, offline)
 
-    repository, revision = backbone.preset.removeprefix("hf://"), backbone.revision
-    with contextlib.suppress(OSError):
-        return Path(hf_hub_download(repository, name, revision=revision, local_files_only=True))
+
+def fetch_preset(backbone: Backbone, config: Path, progress: Progress) -> None:
+    """Put the rest of a hub model beside its config.json, as keras-hub itself cannot ask for a revision."""
+    # The cache names a folder by its commit, so every file comes from one even if the branch moves.
+    backbone = replace(backbone, revision=config.parent.name)
+    whole, index = "model.safetensors", "model.safetensors.index.json"
+    if "registered_name" in json.loads(config.read_bytes()):
+        whole, index = "model.weights.h5", "model.weights.json"
     try:
-        size = hf_hub_download(repository, name, revision=revision, dry_run=True).file_size or 0
-        megabytes = size // _MEGABYTE
-        shown = progress if megabytes else Progress()
-        shown.note(f"Downloading {name} of {repository}, once: {megabytes:,} MB.")
-        with shown.steps(f"Megabytes of {name}", megabytes) as advance:
-            return Path(hf_hub_download(repository, name, revision=revision, tqdm_class=_bar(advance)))
-    except Exception as error:  # The hub passes on the errors of whichever transport it uses.
-        cause = error.__cause__ or error
-        reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
-        raise ZslError(
-            f"Cannot download {name} of the backbone {backbone.name} from {backbone.preset}: {reason}\n"
-            "Its first use needs the network. Offline, copy config.json, model.safetensors and tokenizer.json "
-            "into a folder and give that as --backbone."
-        ) from error
-
-
-def _bar(advance: Advance) -> Any:
-    """A class of bar that draws nothing and passes whole megabytes on."""
-    from tqdm import tqdm
-
-    class Bar(tqdm):
-        def __init__(self, initial: int = 0, **_: Any) -> None:
-            super().__init__(file=io.StringIO(), disable=True)
-            self.update(initial)
-
-        def update(self, n: int = 1) -> None:
-            advance((self.n + n) // _MEGABYTE - self.n // _MEGABYTE)
-            self.n += n
-
-        def update_transfer(self, *_: Any, **__: Any) -> None:
-            """Without these two, a Xet download makes a second bar and so counts twice."""
-
-        set_transfer_postfix_str = update_transfer
-
-    return Bar
+        backbone_file(backbone, whole, progress)
+    except NoSuchFileError as missing:
+        try:
+            shards = json.loads(backbone_file(backbone, index, progress).read_bytes())["weight_map"].values()
+        except NoSuchFileError:
+            raise missing from None
+        for name in sorted(
+            {name for shard in shards for name in ([shard] if isinstance(shard, str) else shard)}
+        ):
+            backbone_file(backbone, name, progress)
+    for name in _PREPROCESSING if backbone.name not in BACKBONES else ():
+        # Most models lack one of them, which the cache alone cannot tell from a failure.
+        with contextlib.suppress(InputError):
+            backbone_file(backbone, name, progress)

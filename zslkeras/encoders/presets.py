@@ -1,7 +1,10 @@
-"""Presets, fetched and read by keras-hub. DINOv2 and ResNet v1 are ported into the layers of `blocks`."""
+"""Presets, read by keras-hub. DINOv2 and ResNet v1 are ported into the layers of `blocks`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,42 +16,48 @@ from zslkeras.config.backbones import BACKBONES, Backbone
 from zslkeras.encoders import blocks
 from zslkeras.encoders.dinov2 import port_dinov2
 from zslkeras.encoders.encoder import ImageEncoder, plain_encoder
+from zslkeras.encoders.hub import backbone_file, fetch_preset
 from zslkeras.encoders.readouts import MapReadout, TokenReadout
 from zslkeras.encoders.resnet import port_resnet
 from zslkeras.support.errors import InputError
+from zslkeras.support.progress import Progress
 
 
-def port_preset(backbone: Backbone, grid: int) -> ImageEncoder:
+def port_preset(backbone: Backbone, grid: int, progress: Progress) -> ImageEncoder:
+    config = backbone_file(backbone, "config.json", progress)
     import keras_hub  # Takes seconds, and only a backbone's first use needs it.
 
-    assert backbone.preset is not None
-    try:
-        network = keras_hub.models.Backbone.from_preset(
-            backbone.preset, image_shape=(backbone.size, backbone.size, 3)
-        )
-        if backbone.name not in BACKBONES:
-            backbone = _with_own_normalisation(backbone)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot load the backbone {backbone.name} from {backbone.preset}: {str(error).splitlines()[0]}\n"
-            "Its first use needs the network. Offline, copy the preset's files into a folder and give that "
-            "as --backbone, or use --backbone tiny."
-        ) from error
+    folder, shape = config.parent, (backbone.size, backbone.size, 3)
+    load = partial(keras_hub.models.Backbone.from_preset, str(folder), image_shape=shape)
+    with _refusing(
+        backbone, "keras-hub cannot read its architecture as one for images. Choose another model"
+    ):
+        load(load_weights=False)
+    if str(backbone.preset).startswith("hf://"):
+        fetch_preset(backbone, config, progress)
+    with _refusing(backbone, f"its weights in {folder} are missing or damaged. Fetch them again"):
+        network = load()
+    if backbone.name not in BACKBONES:
+        backbone = _with_own_normalisation(backbone, folder)
     return port_network(network, backbone, grid)
 
 
-def _with_own_normalisation(backbone: Backbone) -> Backbone:
+@contextmanager
+def _refusing(backbone: Backbone, problem: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Each converter, and each reader of weights, has errors of its own.
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot load the backbone {backbone.name}: {problem}. ({reason})") from error
+
+
+def _with_own_normalisation(backbone: Backbone, folder: Path) -> Backbone:
     """Take the mean and deviation that a preset records, in the timm or the transformers manner."""
-    from huggingface_hub import hf_hub_download
 
     def read(name: str) -> dict[str, Any]:
-        repository = backbone.name.removeprefix("hf://")
         try:
-            file = (
-                Path(repository, name) if repository == backbone.name else hf_hub_download(repository, name)
-            )
-            return json.loads(Path(file).read_text(encoding="utf-8"))
-        except Exception:  # A preset need not have the file, and the hub reports that in many ways.
+            return json.loads((folder / name).read_bytes())
+        except OSError, ValueError:
             return {}
 
     recorded = read("config.json").get("pretrained_cfg") or {
