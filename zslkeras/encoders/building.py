@@ -82,7 +82,7 @@ def _pretrained(backbone: Backbone, grid: int, progress: Progress) -> ImageEncod
     ):
         if archive.testzip() is None:
             return keras.saving.load_model(ported, compile=False)
-    encoder = port_siglip(backbone, grid, progress) if backbone.has_words else port_preset(backbone, grid)
+    encoder = (port_siglip if backbone.has_words else port_preset)(backbone, grid, progress)
     # A cache that cannot be written only costs time here.
     with contextlib.suppress(OSError), written_whole(ported) as partial:
         encoder.save(partial)
