@@ -10,6 +10,7 @@ import numpy as np
 from zslkeras.data.limits import check_class_count
 from zslkeras.data.names import match_name, some_of
 from zslkeras.data.prompts import check_spoken
+from zslkeras.data.sentences import UNREAD_TEXT
 from zslkeras.data.sources.folders import class_images
 from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.data.tables.reading import encode_rows, read_class_table
@@ -55,5 +56,7 @@ def joined(known: ClassTable, new: ClassTable) -> ClassTable:
     name_of = {vector.tobytes(): name for name, vector in zip(known.names, known.vectors, strict=True)}
     for name, vector in zip(new.names, new.vectors, strict=True):
         if twin := name_of.get(vector.tobytes()):
-            raise InputError(f"{name!r} is described exactly as the model's {twin!r}. Change a value.")
+            has_text = any(column["kind"] == "text" for column in known.encoding.get("columns", ()))
+            cause = f" Descriptions also read alike if they differ {UNREAD_TEXT}." if has_text else ""
+            raise InputError(f"{name!r} is described exactly as the model's {twin!r}. Change a value.{cause}")
     return replace(known, names=known.names + new.names, vectors=vectors)

@@ -25,6 +25,10 @@ class Column(BaseModel):
     high: float | None = None
     unit: str = ""
     categories: list[str] = []
+    unlearnt: list[str] = []
+    """Categories that only unseen classes had at the fit. A row may name them, but they give no value."""
+    may_count: bool = False
+    """Whether a yes/no column was written as 0 and 1, so that a later class may have 2."""
     parts: list[str] = []
     """The table's columns, for an embedding that has one for each value."""
     offset: float = 0.0
@@ -50,6 +54,8 @@ class Encoding(BaseModel):
     unit_length: bool = False
     words: bool = False
     """Whether the model reads names too, so that rows may be blank or alike, and there may be no column."""
+    word_columns: list[Column] = []
+    """Those that no seen class filled in. They give no value, but are part of a row's words."""
 
     @property
     def labels(self) -> tuple[str, ...]:

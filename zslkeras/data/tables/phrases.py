@@ -22,6 +22,6 @@ def row_phrases(sheet: Sheet, columns: Sequence[Column]) -> tuple[str, ...]:
 def _words(column: Column, cell: str) -> str:
     if is_unknown(cell) or cell.lower() == "none":
         return ""
-    if column.kind == "yes/no":
+    if column.kind == "yes/no" and not (column.may_count and cell.isdecimal() and float(cell) > 1):
         return column.name if YES_NO.get(cell.lower()) else ""
     return " ".join(cell.split()) if column.kind == "text" else f"{column.name} {cell}"

@@ -1,4 +1,4 @@
-"""Find the header and the rows in a CSV, TSV or workbook, as people save them."""
+"""Read a CSV, TSV or workbook, as people save them, into a header and columns."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -6,31 +6,26 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby, islice
 from pathlib import Path
-from statistics import median_low
 
-from zslkeras.data.limits import MAX_TABLE_BYTES, check_class_count, check_value_count, too_large
+from zslkeras.data.limits import MAX_CLASSES, MAX_TABLE_BYTES, check_class_count, check_value_count, too_large
 from zslkeras.data.names import match_name
 from zslkeras.data.reading import csv_reader, read_text
-from zslkeras.data.tables.cells import decimal_marks
+from zslkeras.data.tables.headers import HEAD, Record, has_key, header_index
 from zslkeras.data.tables.workbooks import WORKBOOK_SUFFIXES, workbook_sheets
 from zslkeras.support.errors import InputError
 
 # Commas come last: a file that another separator fits as well has them as decimal marks.
 _SEPARATORS = "\t;|,"
-_HEAD = 60
-"""The header is looked for in this many rows."""
-
-Record = tuple[int, list[str]]
-"""A row's number, as a spreadsheet shows it, and its cells."""
 
 
 @dataclass
 class Sheet:
     origin: str
     header: list[str]
-    row_numbers: list[int]
+    row_numbers: Sequence[int]
     columns: list[Sequence[str]]
     separator: str = ""
+    is_file: bool = False
     notes: list[str] = field(default_factory=list)
 
     def cells(self, title: str) -> Sequence[str]:
@@ -43,17 +38,6 @@ class Sheet:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {match_name(title): index for index, title in enumerate(self.header) if title}
-
-    @cached_property
-    def decimal_mark(self) -> str | None:
-        """How to read 1.234 and 1,234, if the other cells tell."""
-        marks = decimal_marks(self.columns)
-        return marks.pop() if len(marks) == 1 else None
-
-    @property
-    def point_is_decimal(self) -> bool:
-        # Semicolons are the separator where 1.234 is a thousand, so there it takes some evidence.
-        return self.decimal_mark == "." or (self.decimal_mark is None and self.separator != ";")
 
     def error(self, row: int, column: int, problem: str) -> InputError:
         return InputError(
@@ -76,14 +60,11 @@ def read_sheet(path: Path, key_titles: Collection[str], *, of_classes: bool) -> 
 
 def _read_workbook(path: Path, key_titles: Collection[str]) -> Sheet:
     sheets = {name: list(_filled(enumerate(rows, 1))) for name, rows in workbook_sheets(path)}
-    fitness = {name: _fitness(records[:_HEAD], key_titles) for name, records in sheets.items() if records}
+    fitness = {name: _fitness(records[:HEAD], key_titles) for name, records in sheets.items() if records}
     if not fitness:
         raise InputError(f"{path} is empty.")
-    name = next(
-        (name for name, (titled, _) in fitness.items() if titled), max(fitness, key=fitness.__getitem__)
-    )
-    start = _header_index(path, sheets[name][:_HEAD], key_titles)
-    sheet = _sheet(path, iter(sheets[name][start:]))
+    name = next((name for name in fitness if fitness[name][0]), max(fitness, key=fitness.__getitem__))
+    sheet = _sheet(path, iter(sheets[name]), header_index(path, sheets[name][:HEAD], key_titles))
     if len(fitness) > 1:
         sheet.notes.append(f"Read the sheet {name!r} of {path.name}, and no other.")
     return sheet
@@ -96,16 +77,14 @@ def _read_delimited(path: Path, key_titles: Collection[str], of_classes: bool) -
     # Excel's hint is not needed, and would pass for a header.
     if re.fullmatch(r'"?sep=."?\s*', lines[0]):
         lines[0] = "\n"
-    heads = {mark: list(islice(_records(path, lines, mark, strict=False), _HEAD)) for mark in _SEPARATORS}
-    fitness = {
-        mark: (_fitness(head, key_titles), _lone_titles(head, key_titles)) for mark, head in heads.items()
-    }
-    separator = max(heads, key=fitness.__getitem__)
-    start = _header_index(path, heads[separator], key_titles)
+    heads = {mark: list(islice(_records(path, lines, mark, strict=False), HEAD)) for mark in _SEPARATORS}
+    separator = max(heads, key=lambda mark: _fitness(heads[mark], key_titles))
+    start = header_index(path, heads[separator], key_titles)
     if of_classes:
-        check_class_count(path, _count_records(lines, separator) - start - 1)
         check_value_count(path, sum(map(bool, heads[separator][start][1])) - 1)
-    sheet = _sheet(path, islice(_records(path, lines, separator, strict=True), start, None), separator)
+    if of_classes and len(lines) > MAX_CLASSES:
+        check_class_count(path, sum(map(any, csv_reader(lines, separator))) - start - 1)
+    sheet = _sheet(path, _records(path, lines, separator, strict=True), start, separator)
     if encoding == "cp1252":
         sheet.notes.append(
             f"{path.name} is not UTF-8, and was read as Windows-1252. Check its accented letters."
@@ -134,58 +113,19 @@ def _filled(records: Iterator[Record]) -> Iterator[Record]:
             yield number, cells
 
 
-def _count_records(lines: list[str], separator: str) -> int:
-    """Count rows without splitting them, so that a table with too many is refused at once."""
-    count, quoted = 0, False
-    for line in lines:
-        quoted ^= line.count('"') % 2 == 1
-        count += not quoted and bool(line.lstrip(f'{separator}" \t\n'))
-    return count
-
-
-def _has_key(cells: list[str], key_titles: Collection[str]) -> bool:
-    return len(cells) > 1 and any(match_name(cell[:40]) in key_titles for cell in cells[:_HEAD] + cells[-1:])
-
-
-def _lone_titles(head: list[Record], key_titles: Collection[str]) -> list[int]:
-    """Where the header of a table of one column may be."""
-    return [
-        i for i, (_, cells) in enumerate(head) if len(cells) == 1 and match_name(cells[0][:40]) in key_titles
-    ]
-
-
-def _fitness(head: list[Record], key_titles: Collection[str]) -> tuple[bool, int]:
-    """Whether a known title shows, and the longest run of rows with several cells."""
+def _fitness(head: list[Record], key_titles: Collection[str]) -> tuple[bool, int, bool]:
+    """Whether a known title shows among others, the longest run of rows with several cells, and a lone title."""
+    keyed = [len(cells) for _, cells in head if has_key(cells, key_titles)]
     runs = groupby(len(cells) > 1 for _, cells in head)
-    longest = max((sum(run) for _, run in runs), default=0)
-    return any(_has_key(cells, key_titles) for _, cells in head), longest
+    return max(keyed, default=0) > 1, max((sum(run) for _, run in runs), default=0), bool(keyed)
 
 
-def _header_index(path: Path, head: list[Record], key_titles: Collection[str]) -> int:
-    """Titles and remarks above the header are narrower than the rows below it."""
-    wide = {index: cells for index, (_, cells) in enumerate(head) if len(cells) > 1}
-    is_titled = any(_has_key(cells, key_titles) for cells in wide.values())
-    if not is_titled and 2 * len(wide) < len(head) and (alone := _lone_titles(head, key_titles)):
-        return alone[0]
-    if not wide:
-        raise InputError(
-            f"{path} {'has only one column, and no header' if head else 'is empty'}. Start it with a row that "
-            "names the columns, separated by commas, semicolons or tabs. A plain list of names goes to --names."
-        )
-    filled = {index: sum(map(bool, cells)) for index, cells in wide.items()}
-    usual = median_low(filled.values())
-    titled = [index for index in wide if 2 * filled[index] > usual and _has_key(wide[index], key_titles)]
-    # The column of names may have no title.
-    full = (index for index in wide if filled[index] + (not wide[index][0]) >= usual)
-    return max(titled, key=filled.__getitem__) if titled else next(full)
-
-
-def _sheet(path: Path, records: Iterator[Record], separator: str = "") -> Sheet:
-    """The first record is the header."""
+def _sheet(path: Path, records: Iterator[Record], start: int, separator: str = "") -> Sheet:
+    skipped = [str(number) for number, cells in islice(records, start) if len(cells) > 1]
     header = [" ".join(title.split()) for title in next(records)[1]]
     numbers, rows = [], []
     for number, cells in records:
-        if cells == header:
+        if cells == header and len(header) > 1:
             continue
         if len(cells) > len(header):
             remedy = f"Put a cell that holds {separator!r} in quotes, or give" if separator else "Give"
@@ -203,4 +143,5 @@ def _sheet(path: Path, records: Iterator[Record], separator: str = "") -> Sheet:
             raise InputError(
                 f"{path}: columns {first + 1} and {index + 1} are both named {title!r}. Rename one."
             )
-    return Sheet(str(path), header, numbers, list(zip(*rows, strict=True)), separator)
+    notes = [f"Rows above the header were left out, as titles: {', '.join(skipped)}."] * bool(skipped)
+    return Sheet(str(path), header, numbers, list(zip(*rows, strict=True)), separator, True, notes)
