@@ -44,7 +44,7 @@ def unseen_classes(unseen: str | Sequence[str] | None, table: CheckedTable) -> I
 
 def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int) -> Task:
     labels = class_indices(rows.class_names, table.names, rows.origin, table.sheet.origin, rows.row_numbers)
-    notes = [*table.notes, *rows.notes]
+    notes = [*rows.notes]
     # A split that comes with features is the one they were written with, and is kept to the row.
     is_settled = rows.features is not None and rows.is_test is not None
     copies = np.arange(len(labels)) if is_settled else first_copies(rows)
@@ -69,6 +69,7 @@ def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int
     if rows.validation_classes is not None:
         validation = class_indices(rows.validation_classes, table.names, rows.origin, table.sheet.origin)
         validation = np.intersect1d(validation, labels[train])
+    table = table.learnt_from(np.unique(labels[train]).tolist())
     has_text = any(column.kind == "text" for column in table.columns)
     return Task(
         name=safe_folder_name(rows.name),
@@ -84,7 +85,7 @@ def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int
         semantics={0: "names", 1: "sentences" if has_text else "attributes"}.get(
             len(table.columns), "attributes"
         ),
-        notes=tuple(notes),
+        notes=(*table.notes, *notes),
     )
 
 
