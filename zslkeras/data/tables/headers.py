@@ -43,7 +43,7 @@ def header_index(origin: object, head: list[Record], key_titles: Collection[str]
     least = widths[best] // 2 + 1 if _NUMBER in own else widths[best]
     if not (rivals := [index for index, width in above.items() if width >= least]):
         return best
-    if _NUMBER in own or not all(own[1:]) or any(map(set.intersection, own[1:], looks[1:])):
+    if _NUMBER in own or not all(own[1:]) or any(map(set.intersection, own[1:], looks[1:], strict=True)):
         return rivals[0]
     is_apart = head[best][0] - head[best - 1][0] > (head[best + 1][0] - head[best][0] if below else 1)
     if is_apart or _NUMBER in looks or (len(rivals) == 1 and own[0] == {"class"}):
