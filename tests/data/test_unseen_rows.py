@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from zslkeras.data import DataSource, encode_rows, load_task
-from zslkeras.support.errors import InputError
 
 HEADER = "class,weight,horns,coat,sound,wings\n"
 SEEN = "a,10,0,plain,[1 2],\nb,30,1,striped,[0 3],\nc,50,0,plain,[4 1],\nd,,1,,,\ne,20,,striped,[2 2],\n"
@@ -66,9 +65,9 @@ def test_ratings_are_told_from_seen_classes(source):
 @pytest.mark.parametrize(
     "rows", ["u,40,1,spotted,,\nv,40,1,patched,,\n", "u,900,1,plain,,\nv,9000,1,plain,,\n"]
 )
-def test_classes_that_only_unlearnt_values_tell_apart_are_refused_for_that(source, rows):
-    with pytest.raises(InputError, match=r"(?s)only in values that no seen class has.*'u' \(row 7\) = 'v'"):
-        load_task(source(HEADER + SEEN + rows))
+def test_classes_that_only_unlearnt_values_tell_apart_are_named(source, rows, quick_fit):
+    model = quick_fit(load_task(source(HEADER + SEEN + rows)), method="prototypes", gate="stacking")
+    assert any("hardly tell" in warning and "'u' and 'v'" in warning for warning in model.report["warnings"])
 
 
 def test_an_unseen_row_changes_no_trained_weight(source, quick_fit):

@@ -48,7 +48,7 @@ class Attribute:
     def _words(self, cell: Cell) -> str:
         if not isinstance(cell, float):
             return "unknown" if cell is None else " and ".join(map(str, cell))
-        if self.column.kind == "yes/no":
+        if self.column.kind == "yes/no" and 0 <= cell <= 1:
             return {0.0: "no", 1.0: "yes"}.get(round(cell, 4), "maybe")
         return f"{float(f'{cell:.4g}'):,.10g} {self.column.unit}".strip()
 

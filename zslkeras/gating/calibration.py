@@ -86,11 +86,10 @@ def with_unknown(gate: Gate, evidence: Evidence, usual: Usual | None) -> Gate:
     """Set the threshold for `unknown`: on the top score where words speak, or else on familiarity."""
     if usual and usual.shortfall:
         return replace(gate, least_score=float(gate.top_score(*evidence.peaks.T).mean() - usual.shortfall))
-    strangers = evidence.familiarity[~evidence.from_seen]
-    lowest = float(np.quantile(strangers, _LEAST_FAMILIAR))
-    # The least of a few images is passed by too many others.
-    too_few = max(1 - _LEAST_FAMILIAR * len(strangers), 0)
-    return replace(gate, unknown_below=lowest - too_few * float(strangers.std()))
+    logs = np.log(np.maximum(evidence.familiarity[~evidence.from_seen], 0.01))
+    # Too many other images fall under the least of a few.
+    allowance = max(1 - _LEAST_FAMILIAR * len(logs), 0) * logs.std()
+    return replace(gate, unknown_below=float(np.exp(np.quantile(logs, _LEAST_FAMILIAR) - allowance)))
 
 
 def _temperatures(evidence: Evidence, gate: Gate, pull: float) -> tuple[float, ...]:

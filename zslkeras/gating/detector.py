@@ -27,6 +27,7 @@ class Detector(keras.Layer):
       `spread`. Without an `id3m`, d is 0.
     - "clearance": how far that d is above `threshold`, below which the hard gate calls an image unseen.
     - "familiarity": the plain cosine to the nearest of the `landmarks`, the classes of which there are photos.
+      With a `metric`, it falls from 1 with the distance to them under that matrix.
     """
 
     def __init__(
@@ -37,11 +38,13 @@ class Detector(keras.Layer):
         centre: ArrayLike = (0, 0),
         spread: ArrayLike = (1, 1),
         threshold: float = 0.0,
+        metric: ArrayLike | None = None,
     ) -> None:
         super().__init__()
         self.landmarks = fixed_weight(self, "landmarks", landmarks)
         self.centre = fixed_weight(self, "centre", centre)
         self.spread = fixed_weight(self, "spread", spread)
+        self.metric = None if metric is None else fixed_weight(self, "metric", metric)
         keep_arguments(self, locals())
         self.built = True
 
@@ -57,15 +60,24 @@ class Detector(keras.Layer):
 
     def call(self, features: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         pooled = pooled_features(features)
-
-        def nearest(images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-            return tf.reduce_max(tf.matmul(images, classes, transpose_b=True), axis=1)
-
-        nearness = nearest(self.whitening(pooled), self.whitening.means)
+        nearness = _nearest(self.whitening(pooled), self.whitening.means)
         d = self.id3m(features) if self.id3m else tf.zeros_like(nearness)
         signals = (tf.stack([d, nearness], axis=1) - self.centre) / self.spread
         return {
             "signals": signals,
             "clearance": signals[:, 0] - self.threshold,
-            "familiarity": nearest(unit(pooled), unit(self.landmarks)),
+            "familiarity": self._familiarity(unit(pooled)),
         }
+
+    def _familiarity(self, images: tf.Tensor) -> tf.Tensor:
+        if self.metric is None:
+            return _nearest(images, unit(self.landmarks))
+        centre = tf.reduce_mean(self.landmarks, axis=0)
+        images, classes = (tf.matmul(each - centre, self.metric) for each in (images, self.landmarks.value))
+        nearness = 2 * tf.matmul(images, classes, transpose_b=True) - tf.reduce_sum(classes * classes, axis=1)
+        squares = tf.reduce_sum(images * images, axis=1) - tf.reduce_max(nearness, axis=1)
+        return 1 / (1 + squares / images.shape[1])
+
+
+def _nearest(images: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_max(tf.matmul(images, classes, transpose_b=True), axis=1)

@@ -17,8 +17,6 @@ from zslkeras.evaluation.evidence import ABSENT, Evidence
 
 _HARD = 1e6
 _MOST_CROWDING = 12.0
-# Where the sides are hard to tell apart, the whole shift for even classes would leave the unseen ones nothing.
-_MOST_EVEN_STEP = 0.06
 # Odds beyond this are certainty in float32, and larger ones would swamp the order within a side.
 _MOST_LOG_ODDS = 50.0
 
@@ -56,11 +54,14 @@ class Gate:
         shift = ops.log(ops.clip(crowding / self.crowding, 1 / _MOST_CROWDING, _MOST_CROWDING))
         return replace(self, bias=self.bias - self.bias_per_log_odds * shift, crowding=crowding)
 
-    def expecting(self, unseen_share: float | Literal["even"]) -> Self:
-        """From a gate for as many unseen images as seen ones, to one for this share or for "even" classes."""
+    def expecting(self, unseen_share: float | Literal["even"], most_step: float = math.inf) -> Self:
+        """From a gate for as many unseen images as seen ones, to one for this share or for "even" classes.
+
+        For even classes, the bias moves by `most_step` at most for each unit of log odds.
+        """
         if unseen_share == "even":
             # Each further unseen class then brings its own images, so no table changes the bias.
-            bias = self.bias + min(self.bias_per_log_odds, _MOST_EVEN_STEP) * math.log(self.crowding)
+            bias = self.bias + min(self.bias_per_log_odds, most_step) * math.log(self.crowding)
             return replace(self, bias=bias, bias_per_log_odds=0.0)
         return replace(
             self, bias=self.bias + self.bias_per_log_odds * math.log(unseen_share / (1 - unseen_share))

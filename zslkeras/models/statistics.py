@@ -14,6 +14,8 @@ from zslkeras.support.layers import FlatConfig, fixed_weight, serializable
 # A class's error counts for up to half an image. Among few classes it is mostly what sets them apart.
 _ERROR_WORTH = 0.5
 _CLASSES_FOR_FULL_WORTH = 150
+# As a share of the mean variance.
+_LEAST_VARIANCE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,13 @@ class ClassStatistics:
         return cls(
             counts, means + np.asarray(origin), products - tf.matmul(sums, means, transpose_a=True).numpy()
         )
+
+    def standardiser(self) -> np.ndarray:
+        """The matrix under which all the images, whatever their class, vary by about 1 in every direction."""
+        offsets = self.means - self.counts @ self.means / self.counts.sum()
+        covariance = (self.scatter + offsets.T * self.counts @ offsets) / self.counts.sum()
+        floor = _LEAST_VARIANCE * np.trace(covariance) / len(covariance) + 1e-9
+        return np.linalg.cholesky(np.linalg.inv(covariance + floor * np.eye(len(covariance))))
 
     def weight(self, shrinkage: float, extra: float = 0.0) -> float:
         """The share of the covariance that comes from the images, and not from a sphere."""

@@ -62,7 +62,7 @@ _KINDS: dict[str, tuple[type, str]] = {
     "name_adapter": (NameAdapter, "matrix image_centre word_centre"),
     "word_guesser": (WordGuesser, "kernel centre allowance"),
     "few_classes": (FewClasses, "means"),
-    "detector": (Detector, "whitening id3m landmarks centre spread threshold"),
+    "detector": (Detector, "whitening id3m landmarks centre spread threshold metric"),
     "whitening": (Whitening, "width classes"),
     "id3m": (ID3M, "class_folds feature_width dropout members own_features"),
     "gate": (

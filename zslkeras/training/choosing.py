@@ -17,6 +17,8 @@ from zslkeras.training.words import Trust
 
 # A value displaces the default if it gains this many points, over the root of the number of held-out classes.
 _CONVINCING_GAIN = 1.5
+# Without words the sides can be so hard to tell apart that the whole shift would leave unseen classes nothing.
+_MOST_EVEN_STEP = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +55,13 @@ def choose(trials: Trials, settings: Settings, trust: Trust | None) -> Choice:
         for key, values in first.scorer.choices().items()
     }
     by_default = trials.evidence({key: values[0] for key, values in candidates.items()})
-    numbers, share = _part_numbers(trials, by_default), settings.unseen_share
+    numbers, words_speak = _part_numbers(trials, by_default), bool(trust and not trust.words_say_nothing)
+    prior = settings.unseen_share, math.inf if words_speak else _MOST_EVEN_STEP
 
     def usual_for(chosen: Chosen) -> usual.Usual | None:
         classes = int(trials.data.seen.sum())
         if trust:
-            return usual.with_words(classes, chosen["fusion.names"], not trust.words_say_nothing)
+            return usual.with_words(classes, chosen["fusion.names"], words_speak)
         is_known_kind = settings.method in ("prototypes", "ensemble") and first.scorer.cosine
         has_usual = settings.validation.cautious and is_known_kind and by_default.two_sided
         return usual.without_words(classes) if has_usual else None
@@ -67,11 +70,11 @@ def choose(trials: Trials, settings: Settings, trust: Trust | None) -> Choice:
     for rows in (numbers == number for number in np.unique(numbers)):
         chosen = _best(trials, candidates, ~rows)
         gate = choose_gate(trials.evidence(chosen).take(~rows), settings.gate, usual_for(chosen))
-        parts.append(Part(rows, chosen, replace(gate, crowding=crowding_of(first.seen)).expecting(share)))
+        parts.append(Part(rows, chosen, replace(gate, crowding=crowding_of(first.seen)).expecting(*prior)))
 
     chosen = _best(trials, candidates, numbers >= 0)
     evidence, near = trials.evidence(chosen), usual_for(chosen)
-    gate = calibrate(evidence, settings.gate, first.seen, near).expecting(share)
+    gate = calibrate(evidence, settings.gate, first.seen, near).expecting(*prior)
     return Choice(chosen, with_unknown(gate, evidence, near), trials, parts)
 
 

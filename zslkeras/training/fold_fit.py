@@ -98,7 +98,10 @@ def fit_fold(
         id3m = id3m or _fit_id3m(kept)
     whitening = Whitening(kept.feature_width, len(kept.seen_vectors))
     whitening.adapt(kept.statistics, settings.prototypes.shrinkage)
-    detector, disagreement = Detector(whitening, id3m and clone(id3m), kept.statistics.means), np.zeros(0)
+    # A backbone trained from scratch puts any picture near its own. Only unusual directions give one away.
+    metric = kept.statistics.standardiser() if settings.backbone == "tiny" else None
+    detector = Detector(whitening, id3m and clone(id3m), kept.statistics.means, metric=metric)
+    disagreement = np.zeros(0)
     if len(held):
         detector, disagreement = detector.standardised_on(held)
     scale = 1.0 if scorer.cosine else _score_scale(probe, held if len(held) else kept.features)

@@ -26,10 +26,6 @@ from zslkeras.data.task import ClassTable
 from zslkeras.support.errors import InputError, suggestion
 
 CLASS_TITLES = ("class", "class name", "classname", "classes", "label", "name", "species")
-_UNLEARNT = (
-    "only in values that no seen class has, or that lie far outside the seen classes' range. "
-    "Add a column that also tells seen classes apart, or let the fit read the names with --words"
-)
 
 
 class CheckedTable:
@@ -122,8 +118,11 @@ class CheckedTable:
         pairs = zip(self.columns, self.values, strict=True)
         differing = {column.kind for column, block in pairs if np.ptp(block[twins[0]], axis=0).max() > 0}
         cause = "describes some classes identically. Add a column that tells them apart"
-        if differing or len(self._seen) < len(self.names):
-            cause = f"has classes that differ {UNREAD_TEXT if 'text' in differing else _UNLEARNT}"
+        if "text" in differing:
+            cause = f"has classes that differ {UNREAD_TEXT}"
+        elif differing or len(self._seen) < len(self.names):
+            # They differ in what no seen class teaches. The fit names them, and serves the other classes.
+            return
         named = (
             [f"{self.names[row]!r} (row {self.sheet.row_numbers[row]})" for row in rows] for rows in twins
         )
