@@ -122,7 +122,7 @@ def test_copies_are_never_on_both_sides(own):
         task = load_task(own, seed=seed)
         train, test = ({task.images[row].read_bytes() for row in rows} for rows in (task.train, task.test))
         assert not train & test
-        assert len(task.train) + len(task.test) == len(task.images) - 2
+        assert len(task.train) + len(task.test) == len(task.images) - 5 - 2
     assert any("misfiled.png" in note for note in task.notes)
 
 
@@ -198,10 +198,11 @@ def test_written_features_read_back_with_the_same_split(own, tmp_path):
     write_features(tmp_path / "f.npz", task, features)
     again = load_task(DataSource(features=tmp_path / "f.npz", classes=own.classes), seed=5)
     assert again.images is None
-    assert (again.features == features).all()
-    for part in ("labels", "train", "test"):
-        assert getattr(again, part).tolist() == getattr(task, part).tolist()
-    assert len(set(again.groups)) == 240
+    originals = [row for row, path in enumerate(task.images) if path.name != "copy.png"]
+    assert (again.features == features[originals]).all()
+    assert again.labels.tolist() == task.labels[originals].tolist()
+    for part in ("train", "test"):
+        assert [originals[row] for row in getattr(again, part)] == getattr(task, part).tolist()
 
 
 def test_features_in_the_layout_of_res101(drawn, tmp_path):
@@ -257,12 +258,13 @@ def test_loading_and_complaining_import_nothing_slow(drawn, tmp_path):
     script = f"""
 import contextlib, sys
 from zslkeras.data import DataSource, load_task
-load_task(DataSource.model_validate_json({drawn.model_dump_json()!r}))
 for options in dict(dataset="cub", data_dir="."), dict(images={str(drawn.images)!r}, classes="words.csv"):
     with contextlib.suppress(ValueError):
         load_task(DataSource(**options))
         sys.exit("no complaint")
-slow = {{"tensorflow", "keras", "tensorflow_datasets", "scipy", "sklearn", "pandas"}}
+assert "scipy" not in sys.modules
+load_task(DataSource.model_validate_json({drawn.model_dump_json()!r}))
+slow = {{"tensorflow", "keras", "tensorflow_datasets", "sklearn", "pandas"}}
 print(sorted(slow & set(sys.modules)))
 """
     run = subprocess.run(

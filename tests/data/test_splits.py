@@ -60,6 +60,30 @@ def test_the_order_of_classes_changes_no_choice(rows, order):
     )
 
 
+@pytest.mark.parametrize(("sites", "sites_a_class"), [(10, 10), (20, 5), (30, 3), (200, 40)])
+def test_sites_that_classes_share_give_about_the_share(sites, sites_a_class):
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(12), 60)
+    groups = np.concatenate([rng.choice(rng.permutation(sites)[:sites_a_class], 60) for _ in range(12)])
+    draws = [hold_out(labels, groups, 0.2, seed)[1] for seed in range(4)]
+    for held in draws:
+        assert 0.15 < len(held) / len(labels) < max(0.28, 1.1 / sites_a_class)
+        assert len(set(labels[held])) >= (12 if sites_a_class > 3 else 8)
+    assert len({tuple(held) for held in draws}) > 1
+
+
+@pytest.mark.parametrize(("sizes", "share"), [((60, 10, 10, 10, 10), 0.2), ((70, 30), 0.3), ((50, 50), 0.5)])
+def test_uneven_sites_give_the_nearest_share(sizes, share):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    for seed in range(4):
+        assert len(hold_out(np.arange(100) % 5, groups, 0.2, seed)[1]) == 100 * share
+
+
+def test_the_sites_of_an_unseen_class_are_the_ones_held():
+    labels, groups = np.r_[np.arange(60) % 3, [3] * 8], np.r_[np.arange(60) // 6, [4, 7] * 4]
+    _, held = hold_out_rows(np.arange(60), labels, groups, 0.2, np.random.default_rng(0), np.arange(60, 68))
+    assert set(groups[held]) == {4, 7}
+
+
 def test_twenty_thousand_classes():
     labels = np.arange(200_000) % 20_000
     assert (np.bincount(labels[hold_out(labels, None, 0.2)[1]]) == 2).all()

@@ -2,11 +2,12 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from zslkeras.data.images import content_digests
+from zslkeras.data.near_copies import LOOK, image_looks
 from zslkeras.data.task import Image, Task
 
 _BYTES = 6
@@ -23,13 +24,35 @@ def row_marks(task: Task, rows: np.ndarray) -> list[bytes]:
     return image_marks(task.images[row] for row in rows)
 
 
-def pack(marks: Iterable[bytes]) -> str:
-    return base64.b64encode(b"".join(sorted(set(marks)))).decode()
+def with_images(marks: str, looks: str, images: Sequence[Image]) -> tuple[str, str]:
+    """A model's packed marks and looks, once it has learnt from these images too."""
+    return pack([*unpack_marks(marks), *image_marks(images)]), pack(
+        [*unpack_looks(looks), *image_looks(images)]
+    )
 
 
-def unpack(packed: str) -> set[bytes]:
+def row_looks(task: Task, rows: np.ndarray) -> list[bytes | None]:
+    """Ready features have none."""
+    if task.features is not None or task.images is None:
+        return [None] * len(rows)
+    return image_looks([task.images[row] for row in rows])
+
+
+def pack(marks: Iterable[bytes | None]) -> str:
+    return base64.b64encode(b"".join(sorted(set(filter(None, marks))))).decode()
+
+
+def unpack_marks(packed: str) -> list[bytes]:
+    return _unpack(packed, _BYTES)
+
+
+def unpack_looks(packed: str) -> list[bytes]:
+    return _unpack(packed, LOOK.itemsize)
+
+
+def _unpack(packed: str, width: int) -> list[bytes]:
     joined = base64.b64decode(packed)
-    return {joined[start : start + _BYTES] for start in range(0, len(joined), _BYTES)}
+    return [joined[start : start + width] for start in range(0, len(joined), width)]
 
 
 def training_digest(task: Task) -> str:

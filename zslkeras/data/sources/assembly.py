@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.names import counted, match_name, safe_folder_name, some_of
 from zslkeras.data.reading import csv_reader, read_text
-from zslkeras.data.sources.groups import first_copies, join_groups
+from zslkeras.data.sources.groups import Mask, Ties, find_ties, in_several_classes
 from zslkeras.data.sources.labelled import LabelledRows, class_indices, name_index
 from zslkeras.data.splits import hold_out_rows
 from zslkeras.data.tables.reading import CLASS_TITLES, CheckedTable
@@ -19,12 +18,10 @@ from zslkeras.support.errors import InputError
 
 TEST_FRACTION = 0.2
 
-Mask = NDArray[np.bool_]
 
-
-def unseen_classes(unseen: str | Sequence[str] | None, table: CheckedTable) -> Indices:
+def unseen_classes(unseen: str | Sequence[str] | None, names: Sequence[str], table: object) -> Indices:
     """Read `--unseen`: a sequence of names, names joined by commas, or a file with a name on each line."""
-    known = name_index(table.names)
+    known = name_index(names)
     origin = "--unseen"
     if not isinstance(unseen, str):
         lines = list(unseen or ())
@@ -38,31 +35,16 @@ def unseen_classes(unseen: str | Sequence[str] | None, table: CheckedTable) -> I
         lines = [unseen]
     # A name may itself hold a comma.
     listed = ([line] if match_name(line) in known else next(csv_reader([line]), []) for line in lines)
-    names = [name.strip() for line in listed for name in line if name.strip()]
-    return class_indices(names, table.names, origin, table.sheet.origin)
+    written = [name.strip() for line in listed for name in line if name.strip()]
+    return class_indices(written, names, origin, table)
 
 
 def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int) -> Task:
     labels = class_indices(rows.class_names, table.names, rows.origin, table.sheet.origin, rows.row_numbers)
     notes = [*table.notes, *rows.notes]
-    # A split that comes with features is the one they were written with, and is kept to the row.
-    is_settled = rows.features is not None and rows.is_test is not None
-    copies = np.arange(len(labels)) if is_settled else first_copies(rows)
-    groups = join_groups(copies, rows.groups)
-
-    in_two_classes = np.isin(copies, copies[labels != labels[copies]])
-    if in_two_classes.any():
-        notes.append(
-            f"Left out, as copies filed under different classes: {_some_rows(rows, in_two_classes)}."
-        )
-    of_unseen = np.isin(labels, unseen) & ~in_two_classes
-    of_others = ~of_unseen & ~in_two_classes
-    if rows.is_test is None:
-        rng = np.random.default_rng(seed)
-        train, held = hold_out_rows(np.flatnonzero(of_others), labels, groups, TEST_FRACTION, rng)
-    else:
-        train, held = _given_split(rows, of_others & ~rows.is_test, of_others & rows.is_test, copies, notes)
-    test = np.union1d(held, np.flatnonzero(of_unseen))
+    ties = find_ties(rows, labels)
+    groups = ties.groups
+    train, test = _split(rows, labels, ties, np.isin(labels, unseen), seed, notes)
     notes += _check_split(rows, table, labels, train, test)
 
     validation = None
@@ -88,20 +70,40 @@ def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int
     )
 
 
-def _given_split(
-    rows: LabelledRows, train: Mask, test: Mask, copies: Indices, notes: list[str]
+def _split(
+    rows: LabelledRows, labels: Indices, ties: Ties, of_unseen: Mask, seed: int, notes: list[str]
 ) -> tuple[Indices, Indices]:
-    leaked = train & np.isin(copies, copies[test])
-    if leaked.any():
-        notes.append(f"Left out of training, as copies of test images: {_some_rows(rows, leaked)}.")
-    train = train & ~leaked
+    used = np.ones(len(labels), bool)
+
+    def leave_out(chosen: Mask, reason: str) -> None:
+        if (chosen := chosen & used).any():
+            notes.append(
+                f"Left out {counted(int(chosen.sum()), 'row')}, {reason}: {_some_rows(rows, chosen)}."
+            )
+            used[chosen] = False
+
+    leave_out(ties.in_two_classes, "as copies filed under different classes")
+    if (doubtful := used & in_several_classes(ties.copies, labels)).any():
+        notes.append(f"Nearly the same picture, filed under different classes: {_some_rows(rows, doubtful)}.")
+    is_held = np.zeros_like(used) if rows.is_test is None else rows.is_test
+    leave_out(~is_held & np.isin(ties.copies, ties.copies[used & is_held]), "as copies of test rows")
+    # A copy would weigh its photo twice, in training and in the score.
+    leave_out(~ties.once_each(used), "as smaller or equal copies of other photos")
+    if rows.is_test is None:
+        seen_rows, unseen_rows = np.flatnonzero(used & ~of_unseen), np.flatnonzero(used & of_unseen)
+        rng = np.random.default_rng(seed)
+        is_held[hold_out_rows(seen_rows, labels, ties.groups, TEST_FRACTION, rng, unseen_rows)[1]] = True
+    in_train = used & ~is_held & ~of_unseen
+    is_trained_group = np.isin(ties.groups, ties.groups[in_train])
+    leave_out(of_unseen & ~is_held & is_trained_group, "of unseen classes, whose groups are trained on")
+
     if rows.groups is not None:
         named = np.array(rows.groups, str)
-        if torn := sorted(set(named[train].tolist()) & set(named[test].tolist()) - {""}):
+        if torn := sorted(set(named[in_train].tolist()) & set(named[used & is_held].tolist()) - {""}):
             notes.append(
                 f"The given split has these groups on both sides, which flatters it: {some_of(torn)}."
             )
-    return np.flatnonzero(train), np.flatnonzero(test)
+    return np.flatnonzero(in_train), np.flatnonzero(used & ~in_train)
 
 
 def _check_split(
@@ -126,8 +128,11 @@ def _check_split(
         f"{counted(int(seen.sum()), 'seen class')} and {int((~seen).sum()):,} unseen; "
         f"{counted(len(train), 'row')} to train on and {len(test):,} to test."
     ]
-    if (~seen & ~tested).any():
-        notes.append(f"Unseen, with no images, so not tested: {listed(~seen & ~tested)}.")
+    has_rows = np.bincount(labels, minlength=len(names)) > 0
+    if (~has_rows).any():
+        notes.append(f"Unseen, with no images, so not tested: {listed(~has_rows)}.")
+    if (left_out := has_rows & ~seen & ~tested).any():
+        notes.append(f"Unseen, with every image left out, so not tested: {listed(left_out)}.")
     if (seen & ~tested).any():
         notes.append(f"Seen, with no image to spare for testing: {listed(seen & ~tested)}.")
     return notes

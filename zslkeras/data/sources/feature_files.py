@@ -37,7 +37,8 @@ def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None
         np.savez(file, **arrays)
 
 
-def feature_rows(path: Path, table_names: Sequence[str]) -> LabelledRows:
+def feature_rows(path: Path, table_names: Sequence[str], in_order: bool = True) -> LabelledRows:
+    """`in_order` says that `table_names` are in the order of the user's table, so that numbers may index them."""
     if not path.is_file():
         raise InputError(f"{path} is not found. --features takes an .npz or .mat file.")
     is_mat = path.suffix.lower() == ".mat"
@@ -50,7 +51,7 @@ def feature_rows(path: Path, table_names: Sequence[str]) -> LabelledRows:
             )
 
     rows = LabelledRows(str(path), path.stem, [], features=_features(path, arrays["features"], count, is_mat))
-    rows.class_names = _class_names(rows, arrays, table_names, first=int(is_mat))
+    rows.class_names = _class_names(rows, arrays, table_names, in_order, first=int(is_mat))
     if "groups" in arrays:
         rows.groups = cell_texts(arrays["groups"])
     if "validation_classes" in arrays:
@@ -97,7 +98,9 @@ def _features(path: Path, features: NDArray[Any], count: int, is_mat: bool) -> N
     return features
 
 
-def _class_names(rows: LabelledRows, arrays: Arrays, table_names: Sequence[str], first: int) -> list[str]:
+def _class_names(
+    rows: LabelledRows, arrays: Arrays, table_names: Sequence[str], in_order: bool, first: int
+) -> list[str]:
     labels = arrays["labels"].ravel()
     if labels.dtype.kind not in "fiu":
         return cell_texts(labels)
@@ -108,6 +111,11 @@ def _class_names(rows: LabelledRows, arrays: Arrays, table_names: Sequence[str],
         names, where = cell_texts(arrays["class_names"]), "'class_names'"
     elif set(map(str, np.unique(numbers))) <= set(table_names):
         return list(map(str, numbers))
+    elif not in_order:
+        raise InputError(
+            f"{rows.origin}: 'labels' are numbers, which count the rows of a class table. Give it as --classes "
+            "TABLE, or store names as labels."
+        )
     else:
         names, where = list(table_names), "the rows of the class table"
         if numbers.min() > first and not first:

@@ -1,48 +1,74 @@
 """Find the rows that must stay on one side of a split: copies, and the user's own groups."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zslkeras.data.images import content_digests
+from zslkeras.data.near_copies import first_alike, image_looks
 from zslkeras.data.sources.labelled import LabelledRows
+from zslkeras.data.splits import first_linked
 from zslkeras.data.task import Indices
 
+type Mask = NDArray[np.bool_]
 
-def first_copies(rows: LabelledRows) -> Indices:
-    """For each row, the first row with the same contents."""
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """Each array has a value for each row."""
+
+    copies: Indices
+    """The first row that holds the same photo, exactly or nearly, or the same vector."""
+    groups: Indices
+    """Shared by the rows that copies and the user's groups join."""
+    in_two_classes: Mask
+    """Whether the very same contents are also filed under another class."""
+    photos: Indices
+    """Shared by the copies of a photo within a class. Equal vectors may be of different photos."""
+    file_sizes: Indices
+
+    def once_each(self, chosen: Mask) -> Mask:
+        """Of the chosen rows, the largest file of each photo."""
+        rows = np.flatnonzero(chosen)
+        rows = rows[np.argsort(-self.file_sizes[rows], kind="stable")]
+        return np.isin(np.arange(len(chosen)), rows[np.unique(self.photos[rows], return_index=True)[1]])
+
+
+def find_ties(rows: LabelledRows, labels: Indices) -> Ties:
+    each = np.arange(len(labels))
     if rows.features is not None:
-        return _first_equal(hashlib.sha256(vector.data).digest() for vector in rows.features)
-    return _first_equal(_file_keys(rows.images or ()))
+        # Adding zero makes -0.0 and 0.0 the same bytes.
+        same = copies = _first_equal(hashlib.sha256((vector + 0).data).digest() for vector in rows.features)
+        photos, sizes = each, 0 * each
+    else:
+        images = rows.images or ()
+        sizes = np.array([path.stat().st_size for path in images], np.int64)
+        # Empty files are left for the check that names unreadable images.
+        same = _first_equal(key if sizes[row] else row for row, key in enumerate(content_digests(images)))
+        copies = _joined(same, first_alike(image_looks(images), labels))
+        photos = _first_equal(zip(copies.tolist(), labels.tolist(), strict=True))
+    groups = copies
+    if rows.groups is not None:
+        named = _first_equal((row,) if group == "" else group for row, group in enumerate(rows.groups))
+        groups = _joined(copies, named)
+    ties = Ties(copies, groups, in_several_classes(same, labels), photos, sizes)
+
+    # Numbered by its first original, a group keeps its place in the draw whatever its copies are called.
+    originals, numbers = np.flatnonzero(ties.once_each(each >= 0)), np.full(len(each), len(each))
+    np.minimum.at(numbers, groups[originals], originals)
+    return replace(ties, groups=numbers[groups])
 
 
-def join_groups(copies: Indices, named: Sequence[object] | None) -> Indices:
-    """Number the groups that result when copies join the groups that the user named."""
-    if named is None:
-        return copies
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    count = len(copies)
-    leaders = _first_equal((row,) if group == "" else group for row, group in enumerate(named))
-    links = (np.tile(np.arange(count), 2), np.concatenate([copies, leaders]))
-    _, groups = connected_components(coo_array((np.ones(2 * count), links), (count, count)), directed=False)
-    return groups.astype(np.int64)
+def in_several_classes(first: Indices, labels: Indices) -> Mask:
+    """For each row, whether one with the same `first` row is of another class."""
+    return np.isin(first, first[labels != labels[first]])
 
 
-def _file_keys(paths: Sequence[Path]) -> list[Hashable]:
-    """Only files of equal size can be copies, so most are never opened."""
-    sizes = [path.stat().st_size for path in paths]
-    times_seen = Counter(sizes)
-    # Empty files are left for the check that names unreadable images.
-    keys: list[Hashable] = [size or (row,) for row, size in enumerate(sizes)]
-    alike = [row for row, size in enumerate(sizes) if size and times_seen[size] > 1]
-    for row, digest in zip(alike, content_digests(paths[row] for row in alike), strict=True):
-        keys[row] = digest
-    return keys
+def _joined(first: Indices, other_first: Indices) -> Indices:
+    return first_linked(len(first), np.tile(np.arange(len(first)), 2), np.concatenate([first, other_first]))
 
 
 def _first_equal(keys: Iterable[Hashable]) -> Indices:

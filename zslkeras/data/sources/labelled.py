@@ -55,9 +55,7 @@ def class_indices(
     row_numbers: Sequence[int] = (),
 ) -> Indices:
     """Look each written name up in a table's `names`, and refuse together those that are not there."""
-    index_of = name_index(names)
-    distinct = dict.fromkeys(written)
-    found = {name: index_of.get(match_name(name), index_of.get(_unnumbered(name))) for name in distinct}
+    found = look_up(written, names)
     if missing := [name for name, index in found.items() if index is None]:
         used = set(found.values())
         unused = [name for index, name in enumerate(names) if index not in used]
@@ -71,6 +69,13 @@ def class_indices(
             f"Correct the spelling, or add a row for each:{lines_of(problems, _MOST_SUGGESTIONS)}"
         )
     return np.array([found[name] for name in written], np.int64)
+
+
+def look_up(written: Sequence[str], names: Sequence[str]) -> dict[str, int | None]:
+    """Each distinct written name's index in `names`, or None."""
+    index_of = name_index(names)
+    distinct = dict.fromkeys(written)
+    return {name: index_of.get(match_name(name), index_of.get(_unnumbered(name))) for name in distinct}
 
 
 def name_index(names: Sequence[str]) -> dict[str, int]:
