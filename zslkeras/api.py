@@ -196,12 +196,15 @@ def extract_features(
     task = load_task(
         source, seed=resolved.seed, ready_features=resolved.backbone == READY_FEATURES, words=True
     )
+    progress = progress_for(verbose)
+    for note in task.notes:
+        progress.note(note)
     vectors = task.features
     if vectors is None:
         load_tensorflow()
         from zslkeras.training.feature_source import plain_features
 
-        vectors = plain_features(task, resolved, progress_for(verbose))
+        vectors = plain_features(task, resolved, progress)
     write_features(path, task, vectors)
     return path
 

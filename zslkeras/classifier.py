@@ -126,8 +126,10 @@ class Classifier:
 
         Images that the model learnt from are never scored. `scores` names an .npz file for each row's scores.
         """
-        fitted, learnt = self.provenance.report, self.provenance.trained_on
-        task = evaluation_task({**data, "dataset": dataset}, self.classes, fitted, learnt)
+        made = self.provenance
+        task = evaluation_task(
+            {**data, "dataset": dataset}, self.classes, made.report, made.trained_on, made.trained_on_looks
+        )
         return self.evaluate_task(task, scores, progress_for(verbose))
 
     def evaluate_task(self, task: Task, scores: str | Path | None, progress: Progress) -> dict[str, Any]:
@@ -207,9 +209,9 @@ class Classifier:
         extended = joined(self.classes, table)
         network = with_classes(self.network, table, photos)
         if photos:
-            marks = fingerprints.image_marks(image for own in photos.values() for image in own)
-            learnt = fingerprints.pack([*fingerprints.unpack(provenance.trained_on), *marks])
-            provenance = provenance.model_copy(update={"trained_on": learnt})
+            added = [image for own in photos.values() for image in own]
+            marks, looks = fingerprints.with_images(provenance.trained_on, provenance.trained_on_looks, added)
+            provenance = provenance.model_copy(update={"trained_on": marks, "trained_on_looks": looks})
         return type(self)(network, extended, provenance)
 
     def word_vectors(

@@ -93,7 +93,13 @@ def evaluate(
 
     manifest = ModelFile.find(model).manifest
     provenance = manifest.provenance
-    task = evaluation_task(options, manifest.classes.table(), provenance.report, provenance.trained_on)
+    task = evaluation_task(
+        options,
+        manifest.classes.table(),
+        provenance.report,
+        provenance.trained_on,
+        provenance.trained_on_looks,
+    )
     report = zslkeras.load(model).evaluate_task(task, scores, ConsoleProgress())
     (print_json if json else print_report)(report)
 

@@ -42,32 +42,37 @@ def load_task(
     encoding: dict[str, Any] | None = None,
     words: bool = False,
 ) -> Task:
-    """Read the data that `source` names, without decoding any image.
+    """Read the data that `source` names. A user's images are decoded once, small, to find their copies.
 
     `seed` draws the test rows of data that has no split of its own. `ready_features` asks for a benchmark's
     ResNet-101 features in place of its images. With a model's `encoding`, a table is read as at its fit. With
     `words`, names alone may tell classes apart.
     """
     dataset = (source.dataset or "").lower()
-    _check_options(source, dataset, ready_features, words)
+    check_options(source, ready_features, words)
     if dataset in BENCHMARKS:
         return load_benchmark(dataset, source, ready_features)
     if dataset == "shapes":
         return shapes_task()
     if source.classes is not None:
         table = check_table(source.classes.expanduser(), encoding, words)
-        return assemble(_own_rows(source, table.names), table, unseen_classes(source.unseen, table), seed)
-    further, rows = listed_names(source.names) if source.names is not None else [], _own_rows(source, ())
+        return assemble(
+            own_rows(source, table.names),
+            table,
+            unseen_classes(source.unseen, table.names, table.sheet.origin),
+            seed,
+        )
+    further, rows = listed_names(source.names) if source.names is not None else [], own_rows(source, ())
     with_photos = {match_name(name): name for name in rows.class_names}
     known = name_index(list(with_photos.values()))
     names = [*with_photos.values(), *(name for name in further if match_name(name) not in known)]
     table = check_names(names, rows.origin)
-    return assemble(rows, table, unseen_classes(source.unseen, table), seed)
+    return assemble(rows, table, unseen_classes(source.unseen, table.names, table.sheet.origin), seed)
 
 
-def _own_rows(source: DataSource, names: Sequence[str]) -> LabelledRows:
+def own_rows(source: DataSource, names: Sequence[str]) -> LabelledRows:
     if source.features is not None:
-        return feature_rows(source.features.expanduser(), names)
+        return feature_rows(source.features.expanduser(), names, in_order=source.classes is not None)
     if source.images is not None:
         images = Path(source.images).expanduser()
         return manifest_rows(images) if images.is_file() else folder_rows(images)
@@ -78,7 +83,9 @@ def _own_rows(source: DataSource, names: Sequence[str]) -> LabelledRows:
     return tfds_rows(str(source.dataset)[len(_TFDS) :], source.data_dir, source.download)
 
 
-def _check_options(source: DataSource, dataset: str, ready_features: bool, words: bool) -> None:
+def check_options(source: DataSource, ready_features: bool, words: bool, has_classes: bool = False) -> None:
+    """`has_classes` says that a fitted model's classes can stand in for a table."""
+    dataset = (source.dataset or "").lower()
     given = [f"--{name}" for name in ("dataset", "images", "features") if getattr(source, name) is not None]
     if not given and source.names is None and source.classes is None:
         raise InputError("Name the data: --names cat,dog,okapi, or --images FOLDER, or --dataset shapes.")
@@ -97,7 +104,7 @@ def _check_options(source: DataSource, dataset: str, ready_features: bool, words
         raise InputError(
             f"{data} has its own class table and unseen classes. Leave --classes, --names and --unseen out."
         )
-    if source.classes is None and (source.features is not None or (is_tfds and not words)):
+    if not (source.classes or has_classes) and (source.features is not None or (is_tfds and not words)):
         raise InputError(f"{data} needs --classes TABLE: a CSV, TSV or xlsx file with a row for each class.")
     for_benchmarks = {
         "--split standard": source.split == "standard",

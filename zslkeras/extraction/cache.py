@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from zslkeras.data.near_copies import looks_cache
 from zslkeras.support.errors import ZslError
 from zslkeras.support.files import cache_folder
 
@@ -127,14 +128,17 @@ def cache_entries() -> list[CacheEntry]:
         entries.append(CacheEntry(description, images, sum(map(_size, recipe_file.parent.iterdir()))))
     if backbone_bytes := sum(map(_size, cache_folder().glob("backbones/zslkeras-*"))):
         entries.append(CacheEntry("converted backbones", None, backbone_bytes))
+    if look_bytes := _size(looks_cache()):
+        entries.append(CacheEntry("perceptual hashes", None, look_bytes))
     return entries
 
 
 def clear_cache() -> int:
-    """Delete cached features and converted backbones, and nothing else there. Returns the bytes freed."""
+    """Delete cached features, hashes and converted backbones, and nothing else there. Returns the bytes freed."""
     freed = sum(entry.bytes for entry in cache_entries())
     for recipe in list(cache_folder().glob("features/*/recipe.json")):
         shutil.rmtree(recipe.parent)
     for file in cache_folder().glob("backbones/zslkeras-*"):
         file.unlink()
+    looks_cache().unlink(missing_ok=True)
     return freed

@@ -64,6 +64,8 @@ class Provenance(_Record):
     """The backbone's first trained block, if any was."""
     trained_on: str
     """The packed fingerprints of the images that it learnt from."""
+    trained_on_looks: str = ""
+    """Their packed looks, by which resized copies are known too. Format 1 has none."""
     prompts: Prompts | None = None
     """None if it reads no words."""
 

@@ -66,6 +66,7 @@ def train(
         precision=precision,
         trained_from_block=source.start,
         trained_on=fingerprints.pack(fingerprints.row_marks(task, task.train)),
+        trained_on_looks=fingerprints.pack(fingerprints.row_looks(task, task.train)),
         prompts=prompts_for(settings) if source.classes else None,
     )
     return (
