@@ -1,5 +1,6 @@
 """The `zslkeras` command: it parses, calls the library and prints. Commands import the library when they run."""
 
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -51,6 +52,9 @@ def _options(
 
 
 def main() -> None:
+    # As Python does for stderr: a console that lacks a letter shows its code.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # zslkeras has its own limit on pixels. Naming the warning's class would make --help import Pillow.
     warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")
     try:

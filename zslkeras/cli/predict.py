@@ -39,7 +39,7 @@ def predict(
 ) -> None:
     """Name images. Unreadable ones are reported and passed over."""
     from zslkeras.data.images import find_images
-    from zslkeras.data.writing import write_csv
+    from zslkeras.data.writing import check_output, write_csv
     from zslkeras.support.progress import ConsoleProgress, Progress
 
     files = find_images(images)
@@ -47,6 +47,8 @@ def predict(
         raise InputError(f"{files[0]}: no such file or folder.")
     if csv and (csv.is_dir() or not csv.parent.is_dir()):
         raise InputError(f"Cannot write {csv}: give --csv a file in a folder that exists.")
+    if csv:
+        check_output(csv, "zslkeras predict", _holds_predictions)
     classifier = zslkeras.load(model)
     top, rows, failures = min(top, len(classifier.classes)), [], 0
     with (ConsoleProgress() if csv and not json else Progress()).steps("Predicting", len(files)) as advance:
@@ -62,11 +64,22 @@ def predict(
             elif not (csv or prediction.error):
                 _print_ranking(prediction, bool(classifier.seen.any()))
     if csv:
-        ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
-        write_csv(csv, ["image", *ranks, "p_unseen", "unknown", "error"], rows)
+        write_csv(csv, _header(top), rows)
         say(f"Wrote {csv}.")
     if failures:
         raise InputError(f"{failures} of {len(files)} images could not be read.")
+
+
+def _header(top: int) -> list[str]:
+    ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
+    return ["image", *ranks, "p_unseen", "unknown", "error"]
+
+
+def _holds_predictions(file: Path) -> bool:
+    """With any --top. A column that someone added makes the file theirs."""
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        titles = text.readline(1 << 20).rstrip().split(",")
+    return titles == _header(sum(title.startswith("class_") for title in titles))
 
 
 def _row(prediction: Prediction, top: int) -> list[object]:

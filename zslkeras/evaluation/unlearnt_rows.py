@@ -21,6 +21,8 @@ from zslkeras.data.task import ClassTable, Task
 from zslkeras.evaluation.report import Report
 from zslkeras.support.errors import InputError
 
+EVALUATE_COMMAND = "zslkeras evaluate"
+
 
 def evaluation_task(
     data: Mapping[str, Any], classes: ClassTable, fitted: Report, marks: str, looks: str

@@ -25,6 +25,8 @@ def native_stderr_silenced() -> Iterator[None]:
 
 def load_tensorflow() -> None:
     """Call this once the cheap checks have passed: the import takes seconds."""
+    # Read when a GPU is first used. Otherwise TensorFlow takes all of its memory at once.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from zslkeras.data.sources.labelled import LabelledRows, is_test
 from zslkeras.data.sources.matfiles import Arrays, cell_texts, read_mat
 from zslkeras.data.task import Task
-from zslkeras.data.writing import replacing
+from zslkeras.data.writing import write_arrays
 from zslkeras.support.errors import InputError
 
+FEATURES_COMMAND = "zslkeras features"
 _REQUIRED = ("features", "labels")
 _OPTIONAL = ("class_names", "split", "groups", "validation_classes")
 
@@ -33,8 +34,7 @@ def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None
         arrays["validation_classes"] = names[task.validation_classes]
     if task.images and isinstance(task.images[0], Path):
         arrays["paths"] = np.array([str(task.images[row]) for row in rows.tolist()])
-    with replacing(Path(path)) as file:
-        np.savez(file, **arrays)
+    write_arrays(Path(path), FEATURES_COMMAND, arrays)
 
 
 def feature_rows(path: Path, table_names: Sequence[str], in_order: bool = True) -> LabelledRows:
