@@ -17,8 +17,9 @@ from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import fingerprints
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.loading import kind_of, load_task, task_for
-from zslkeras.data.sources.feature_files import write_features
+from zslkeras.data.sources.feature_files import FEATURES_COMMAND, write_features
 from zslkeras.data.task import Task
+from zslkeras.data.writing import check_arrays_path
 from zslkeras.evaluation.report import completed, with_seeds
 from zslkeras.storage.model_file import MODEL_FILE, ModelFile
 from zslkeras.storage.model_folder import ModelFolder, claim, refuse_taken
@@ -191,6 +192,7 @@ def extract_features(
     path = Path(out).expanduser()
     if path.suffix.lower() != ".npz":
         raise InputError(f"--out must name an .npz file. Received: {path}.")
+    check_arrays_path(path, FEATURES_COMMAND)
     if resolved.backbone == "tiny":
         raise InputError("`tiny` has no weights until a fit trains it. Name a pretrained --backbone.")
     task = load_task(

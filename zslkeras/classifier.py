@@ -13,11 +13,12 @@ from zslkeras.data import fingerprints
 from zslkeras.data.new_classes import joined, read_new_classes
 from zslkeras.data.pictures import Picture, as_images
 from zslkeras.data.task import ClassTable, Task
+from zslkeras.data.writing import check_arrays_path, write_arrays
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation.evidence import Evidence, Outcome
 from zslkeras.evaluation.prediction import Prediction, ranked
 from zslkeras.evaluation.report import completed, dataset_facts
-from zslkeras.evaluation.unlearnt_rows import evaluation_task
+from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.extract import live_features, task_features
 from zslkeras.extraction.feature_rows import FeatureRows
@@ -27,7 +28,6 @@ from zslkeras.storage.archive import write_model
 from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import InputError, unknown_choice
-from zslkeras.support.files import written_whole
 from zslkeras.support.progress import Progress, progress_for
 from zslkeras.training.updates import with_classes
 from zslkeras.training.words import with_words
@@ -126,6 +126,8 @@ class Classifier:
 
         Images that the model learnt from are never scored. `scores` names an .npz file for each row's scores.
         """
+        if scores is not None:
+            check_arrays_path(Path(scores), EVALUATE_COMMAND)
         made = self.provenance
         task = evaluation_task(
             {**data, "dataset": dataset}, self.classes, made.report, made.trained_on, made.trained_on_looks
@@ -141,11 +143,7 @@ class Classifier:
         if scores is None:
             outcome = self.score(task, progress)
         else:
-            with (
-                tempfile.TemporaryFile() as spill,
-                written_whole(Path(scores)) as partial,
-                partial.open("wb") as file,
-            ):
+            with tempfile.TemporaryFile() as spill:
                 matrix = np.memmap(spill, "float32", "w+", shape=(len(task.test), len(self.classes)))
                 outcome = self.score(task, progress, matrix)
                 rows: dict[str, Any] = {
@@ -153,7 +151,8 @@ class Classifier:
                     "labels": outcome.evidence.labels,
                     "predicted": outcome.predicted,
                 }
-                np.savez(file, scores=matrix, classes=self.classes.names, seen=self.seen, **rows)
+                arrays = {"scores": matrix, "classes": self.classes.names, "seen": self.seen, **rows}
+                write_arrays(Path(scores), EVALUATE_COMMAND, arrays)
         fitted, seconds = self.provenance.report, time.monotonic() - started
         facts = dataset_facts(task, self.seen) | {"training_images": fitted["dataset"]["training_images"]}
         return completed(

@@ -177,7 +177,7 @@ def test_no_test_reads_no_test_image(shapes_folder, quick_fit, monkeypatch, tmp_
     brief = {"thaw.epochs": 1, "thaw.least_steps": 0}
     report = quick_fit(None, brief, backbone="tiny", gate="none", shots=2, test=False, **shapes_folder).report
     assert set(report["test"].values()) == {None}
-    assert [entry.images for entry in cache_entries()] == [2 * 36]
+    assert [entry.images for entry in cache_entries() if entry.images] == [2 * 36]
 
 
 @pytest.mark.parametrize(

@@ -87,10 +87,13 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Score a model on the test rows of some data."""
-    from zslkeras.evaluation.unlearnt_rows import evaluation_task
+    from zslkeras.data.writing import check_arrays_path
+    from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
     from zslkeras.storage.model_file import ModelFile
     from zslkeras.support.progress import ConsoleProgress
 
+    if scores:
+        check_arrays_path(scores, EVALUATE_COMMAND)
     manifest = ModelFile.find(model).manifest
     provenance = manifest.provenance
     task = evaluation_task(

@@ -91,4 +91,7 @@ def print_report(report: dict[str, Any]) -> None:
         print(f"Warning: {warning}")
     if folder := report.get("folder"):
         print(f"Saved in {folder} after {report['seconds']['total']:.0f} s. Open its report.html, or try:")
-        print(f"  zslkeras predict {shlex.quote(folder)} IMAGE")
+        if report["backbone"] in ("ready features", "xlsa17"):
+            print(f"  zslkeras.load({folder!r}).predict_features(vectors)  # in Python")
+        else:
+            print(f"  zslkeras predict {shlex.quote(folder)} IMAGE")

@@ -15,6 +15,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
 from zslkeras.evaluation.prediction import Prediction, percent
+from zslkeras.explain.figure_files import marking
 from zslkeras.explain.heatmaps import Heatmaps
 from zslkeras.explain.photos import Photo, scaled, with_heat
 from zslkeras.explain.reasons import Bar
@@ -50,7 +51,7 @@ def drawing(path: Path, title: str, subtitle: str) -> Iterator[Axes]:
         page.set(xlim=(0, _WIDTH), ylim=(bottom, 0))
         page.set_axis_off()
         figure.set_size_inches(_WIDTH, bottom)
-        figure.savefig(partial, dpi=120)
+        figure.savefig(partial, dpi=120, **marking(path))
 
 
 def _text(

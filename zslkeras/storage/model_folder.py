@@ -40,6 +40,7 @@ def refuse_taken(path: Path) -> None:
     if (path / MODEL_FILE).exists():
         raise InputError(f"{path} already holds a model, which is never replaced. Give --out another folder.")
     in_the_way = [name for name in _OUTPUTS if (path / name).exists()]
+    in_the_way += [f"{_UNFINISHED}/{own.name}" for own in path.glob(f"{_UNFINISHED}/*") if own.name != "lock"]
     if in_the_way and not (path / _UNFINISHED / _CLAIMED).exists():
         raise InputError(
             f"{path} already has a {in_the_way[0]}, which would be lost. Give --out another folder."
