@@ -111,10 +111,11 @@ def test_adding_copies_changes_neither_side(tmp_path, seed):
     originals = write_photos(tmp_path)
     before = load(tmp_path, seed=seed, unseen="dog")
     for path in originals[::3]:
-        shrunk(path, path.with_name(f"(small) {path.stem}.webp"))
+        shrunk(path, path.with_name(f"(small) {path.stem}.bmp"))
+        path.copy(path.with_name(f"(copy) {path.name}"))
     after = load(tmp_path, seed=seed, unseen="dog")
     assert sides(after) == sides(before)
-    assert "Left out 14 rows, as smaller or equal copies" in after.notes[0]
+    assert "Left out 28 rows, as smaller or equal copies" in after.notes[0]
 
 
 def test_a_near_copy_under_another_class_is_named_and_stays_beside_its_original(tmp_path):

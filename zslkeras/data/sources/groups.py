@@ -2,9 +2,12 @@
 
 import hashlib
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
 
 from zslkeras.data.images import content_digests
@@ -28,12 +31,13 @@ class Ties:
     """Whether the very same contents are also filed under another class."""
     photos: Indices
     """Shared by the copies of a photo within a class. Equal vectors may be of different photos."""
-    file_sizes: Indices
+    ranks: Indices
+    """Among the copies of a photo, lowest for the likely original."""
 
     def once_each(self, chosen: Mask) -> Mask:
-        """Of the chosen rows, the largest file of each photo."""
+        """Of the chosen rows, the likely original of each photo."""
         rows = np.flatnonzero(chosen)
-        rows = rows[np.argsort(-self.file_sizes[rows], kind="stable")]
+        rows = rows[np.argsort(self.ranks[rows])]
         return np.isin(np.arange(len(chosen)), rows[np.unique(self.photos[rows], return_index=True)[1]])
 
 
@@ -42,19 +46,21 @@ def find_ties(rows: LabelledRows, labels: Indices) -> Ties:
     if rows.features is not None:
         # Adding zero makes -0.0 and 0.0 the same bytes.
         same = copies = _first_equal(hashlib.sha256((vector + 0).data).digest() for vector in rows.features)
-        photos, sizes = each, 0 * each
+        photos = ranks = each
     else:
         images = rows.images or ()
-        sizes = np.array([path.stat().st_size for path in images], np.int64)
         # Empty files are left for the check that names unreadable images.
-        same = _first_equal(key if sizes[row] else row for row, key in enumerate(content_digests(images)))
+        digests = enumerate(content_digests(images))
+        same = _first_equal(digest if images[row].stat().st_size else row for row, digest in digests)
         copies = _joined(same, first_alike(image_looks(images), labels))
         photos = _first_equal(zip(copies.tolist(), labels.tolist(), strict=True))
+        ranks, copied = each.copy(), np.flatnonzero(np.bincount(photos)[photos] > 1)
+        ranks[sorted(copied.tolist(), key=lambda row: _originals_first(images[row]))] = copied
     groups = copies
     if rows.groups is not None:
         named = _first_equal((row,) if group == "" else group for row, group in enumerate(rows.groups))
         groups = _joined(copies, named)
-    ties = Ties(copies, groups, in_several_classes(same, labels), photos, sizes)
+    ties = Ties(copies, groups, in_several_classes(same, labels), photos, ranks)
 
     # Numbered by its first original, a group keeps its place in the draw whatever its copies are called.
     originals, numbers = np.flatnonzero(ties.once_each(each >= 0)), np.full(len(each), len(each))
@@ -65,6 +71,14 @@ def find_ties(rows: LabelledRows, labels: Indices) -> Ties:
 def in_several_classes(first: Indices, labels: Indices) -> Mask:
     """For each row, whether one with the same `first` row is of another class."""
     return np.isin(first, first[labels != labels[first]])
+
+
+def _originals_first(image: Path) -> tuple[int, int]:
+    """The most pixels, then the shortest name. A small PNG can outweigh its JPEG, so bytes do not tell."""
+    pixels = 0
+    with suppress(OSError, ValueError, PIL.Image.DecompressionBombError), PIL.Image.open(image) as picture:
+        pixels = picture.width * picture.height
+    return -pixels, len(image.name)
 
 
 def _joined(first: Indices, other_first: Indices) -> Indices:
