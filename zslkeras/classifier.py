@@ -13,11 +13,12 @@ from zslkeras.data import fingerprints
 from zslkeras.data.new_classes import joined, read_new_classes
 from zslkeras.data.pictures import Picture, as_images
 from zslkeras.data.task import ClassTable, Task
+from zslkeras.data.writing import check_arrays_path, write_arrays
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation.evidence import Evidence, Outcome
 from zslkeras.evaluation.prediction import Prediction, ranked
 from zslkeras.evaluation.report import completed, dataset_facts
-from zslkeras.evaluation.unlearnt_rows import evaluation_task
+from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.extract import live_features, task_features
 from zslkeras.extraction.feature_rows import FeatureRows
@@ -27,7 +28,6 @@ from zslkeras.storage.archive import write_model
 from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import InputError, unknown_choice
-from zslkeras.support.files import written_whole
 from zslkeras.support.progress import Progress, progress_for
 from zslkeras.training.contests import contests, lost_photos
 from zslkeras.training.updates import with_classes
@@ -127,8 +127,12 @@ class Classifier:
 
         Images that the model learnt from are never scored. `scores` names an .npz file for each row's scores.
         """
-        fitted, learnt = self.provenance.report, self.provenance.trained_on
-        task = evaluation_task({**data, "dataset": dataset}, self.classes, fitted, learnt)
+        if scores is not None:
+            check_arrays_path(Path(scores), EVALUATE_COMMAND)
+        made = self.provenance
+        task = evaluation_task(
+            {**data, "dataset": dataset}, self.classes, made.report, made.trained_on, made.trained_on_looks
+        )
         return self.evaluate_task(task, scores, progress_for(verbose))
 
     def evaluate_task(self, task: Task, scores: str | Path | None, progress: Progress) -> dict[str, Any]:
@@ -140,11 +144,7 @@ class Classifier:
         if scores is None:
             outcome = self.score(task, progress)
         else:
-            with (
-                tempfile.TemporaryFile() as spill,
-                written_whole(Path(scores)) as partial,
-                partial.open("wb") as file,
-            ):
+            with tempfile.TemporaryFile() as spill:
                 matrix = np.memmap(spill, "float32", "w+", shape=(len(task.test), len(self.classes)))
                 outcome = self.score(task, progress, matrix)
                 rows: dict[str, Any] = {
@@ -152,7 +152,8 @@ class Classifier:
                     "labels": outcome.evidence.labels,
                     "predicted": outcome.predicted,
                 }
-                np.savez(file, scores=matrix, classes=self.classes.names, seen=self.seen, **rows)
+                arrays = {"scores": matrix, "classes": self.classes.names, "seen": self.seen, **rows}
+                write_arrays(Path(scores), EVALUATE_COMMAND, arrays)
         fitted, seconds = self.provenance.report, time.monotonic() - started
         facts = dataset_facts(task, self.seen) | {"training_images": fitted["dataset"]["training_images"]}
         return completed(
@@ -210,13 +211,10 @@ class Classifier:
         extended = joined(self.classes, table)
         network, answers = with_classes(self.network, table, photos)
         if photos:
-            marks = fingerprints.image_marks(image for own in photos.values() for image in own)
-            learnt = fingerprints.pack([*fingerprints.unpack(provenance.trained_on), *marks])
-            provenance = provenance.model_copy(update={"trained_on": learnt})
-        classifier, new = (
-            type(self)(network, extended, provenance),
-            np.arange(len(self.classes), len(extended)),
-        )
+            added = [image for own in photos.values() for image in own]
+            marks, looks = fingerprints.with_images(provenance.trained_on, provenance.trained_on_looks, added)
+            provenance = provenance.model_copy(update={"trained_on": marks, "trained_on_looks": looks})
+        classifier, new = type(self)(network, extended, provenance), np.arange(len(table)) + len(self.classes)
         warnings = [*contests(network, extended.names, new), *lost_photos(answers, extended.names)]
         classifier.report = provenance.report | {"warnings": warnings}
         for warning in warnings:
