@@ -23,15 +23,16 @@ SERVER_PYTHON = os.environ.get("ZSLKERAS_SERVER_PYTHON", sys.executable)
 
 # Core ops, all known to TensorFlow 2.20. Check a new one against it: see SERVER_PYTHON.
 _OPS = """
-    Abs AddV2 Assert AssignVariableOp AvgPool BatchMatMulV2 BiasAdd BitwiseAnd Cast CheckNumerics ConcatV2
-    Const Conv2D DecodeImage DecodeJpeg DecodePaddedRaw DecodePng DisableCopyOnRead Einsum EnsureShape Equal
-    Erf Erfc Exp ExpandDims ExtractJpegShape Fill FloorDiv GatherV2 Greater GreaterEqual Identity If IsNan
-    Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean
-    MergeV2Checkpoints Min Minimum Mul Neg NoOp Pack Pad PadV2 PartitionedCall Placeholder Pow Prod Range
-    ReadVariableOp RealDiv Relu Reshape RestoreV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape
-    ShardedFilename Size Softmax SpaceToDepth Split Sqrt Square Squeeze StatefulPartitionedCall StatelessCase
-    StatelessIf StatelessWhile StaticRegexFullMatch StopGradient StridedSlice StringJoin StringSplitV2 Sub
-    Substr Sum Tanh TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
+    Abs Add AddV2 All Any Assert AssignVariableOp AvgPool BatchMatMulV2 BiasAdd Case Cast CheckNumerics
+    ConcatV2 Const Conv2D DecodeBmp DecodeCompressed DecodeGif DecodeJpeg DecodePaddedRaw DecodePng DecodeRaw
+    DisableCopyOnRead Einsum EnsureShape Equal Erf Erfc Exp ExpandDims ExtractJpegShape Fill Floor FloorDiv
+    FloorMod GatherV2 Greater GreaterEqual Identity If IsNan Less LessEqual Log LogSoftmax LogicalAnd
+    LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean MergeV2Checkpoints Min Minimum Mul Neg NoOp Pack Pad
+    PadV2 PartitionedCall Placeholder Pow Prod Range Rank ReadVariableOp RealDiv Relu Reshape RestoreV2 Round
+    Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape ShardedFilename Size Softmax SpaceToDepth Split Sqrt
+    Square Squeeze StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile StaticRegexFullMatch
+    StaticRegexReplace StopGradient StridedSlice StringJoin StringLength StringSplitV2 Sub Substr Sum Tanh
+    TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
     TensorListStack Tile TopKV2 Transpose Unique Unpack VarHandleOp While ZerosLike
 """
 ALLOWED_OPS = set(_OPS.split())

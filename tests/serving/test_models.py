@@ -12,6 +12,7 @@ from tests.conftest import generated_task
 from tests.serving.conftest import Served, assert_agrees, assert_portable, strings
 from zslkeras.classifier import Classifier
 from zslkeras.config.backbones import Backbone
+from zslkeras.data.images import read_encoded
 from zslkeras.data.tables.reading import read_class_table
 from zslkeras.data.tables.scaling import attribute_encoding
 from zslkeras.encoders.presets import port_network
@@ -61,7 +62,7 @@ def as_the_paper_has_it(model, files):
         kernel.assign_add(np.float32(rng.normal(0, 0.05, kernel.shape)))
     encoder = replaced(encoder, branches=branches)
     detector = Detector(network.detector.whitening, id3m, network.detector.landmarks.numpy())
-    signals = detector(encoder(np.stack([encoder.decode(file) for file in files])))["signals"]
+    signals = detector(encoder(np.stack([encoder.decode(read_encoded(file)) for file in files])))["signals"]
     threshold = float(np.median(signals[:, 0]))
     return with_parts(
         model, encoder=encoder, detector=replaced(detector, threshold=threshold), novel_scorer=twin
@@ -76,7 +77,7 @@ def test_twin_networks_and_fold_backbones_are_served(image_model, files, tmp_pat
     predictions = model.predict(files.tolist())
     assert_agrees(served("features", **served("extract", image_bytes=files)), predictions)
 
-    features = encoder(np.stack([encoder.decode(file) for file in files]))
+    features = encoder(np.stack([encoder.decode(read_encoded(file)) for file in files]))
     is_novel = network.observe(features)["clearance"].numpy() < 0
     assert is_novel.sum() == 4
     maps = [

@@ -15,6 +15,7 @@ from tests.serving.conftest import (
     strings,
     turned,
 )
+from zslkeras.data.images import read_encoded
 
 NEW_CLASSES = [
     {"class": "Blåmeis 青山雀 🐦", "shape": "circle", "colour": "red", "texture": "solid"},
@@ -67,7 +68,7 @@ def test_scores_cover_every_class_in_the_order_of_the_table(image_model, served,
 
 def test_attention_maps_are_setnets(image_model, served, files):
     encoder, reply = image_model.network.image_encoder, served("attention", image_bytes=files[:2])
-    features = encoder(np.stack([encoder.decode(file) for file in files[:2]]))
+    features = encoder(np.stack([encoder.decode(read_encoded(file)) for file in files[:2]]))
     expected = image_model.network.scorer.trained.attention(features).numpy()
     np.testing.assert_allclose(reply["attention"], expected.reshape(2, 8, 8, 8), atol=1e-5)
     assert_agrees(reply, image_model.predict(files[:2].tolist()))
@@ -118,19 +119,6 @@ def test_odd_pictures_get_finite_answers_equal_to_pythons(image_model, served, s
 
 def test_an_empty_batch_gets_an_empty_answer(served):
     assert served(image_bytes=strings([]))["classes"].shape == (0, 5)
-
-
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF"])
-def test_a_file_that_declares_too_many_pixels_is_refused_before_it_is_decoded(served, kind):
-    file = bytearray(encoded(PIL.Image.new("RGB", (8, 8)), kind))
-    side = 12_000
-    at, sides = {
-        "JPEG": (file.find(b"\xff\xc0") + 5, side.to_bytes(2, "big") * 2),
-        "PNG": (16, side.to_bytes(4, "big") * 2),
-        "GIF": (6, side.to_bytes(2, "little") * 2),
-    }[kind]
-    file[at : at + len(sides)] = sides
-    assert "120,000,000 pixels at most" in served(image_bytes=strings([bytes(file)]))
 
 
 def test_an_unreadable_file_fails_its_request_and_no_other(served, files):

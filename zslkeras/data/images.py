@@ -1,10 +1,14 @@
 """Find image files, and hand them over in a form that TensorFlow's decoder reads correctly."""
 
 import hashlib
+import importlib.util
 import io
 import os
+import re
+import struct
 import time
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -13,37 +17,50 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageOps
+from PIL import JpegImagePlugin, TiffImagePlugin
 
+from zslkeras.data import png_chunks
+from zslkeras.data.deep_grey import eight_bit
 from zslkeras.data.limits import MAX_PIXELS
-from zslkeras.data.names import counted, lines_of
+from zslkeras.data.names import counted, lines_of, some_of
+from zslkeras.data.orientation import plainly_oriented_jpeg, upright
 from zslkeras.data.reading import read_bytes, refuse_unreadable
 from zslkeras.data.task import Image
 from zslkeras.support.errors import InputError
 
 _FILES_A_JOB = 8
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM")
-# HEIC cannot be read, but a folder of phone photos deserves a message rather than silence.
+_FORMATS = ("PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "JPEG2000", "PPM")
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".avif", ".jp2"}
-    | {".ppm", ".pgm", ".heic", ".heif"}
+    | {".ppm", ".pgm", ".heic", ".heif", ".hif"}
 )
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
-_JPEG_FORMATS = ("JPEG", "MPO")
-_JPEG_END = b"\xff\xd9"
-_PNG_DEPTH_AT = 24
-_PNG_METADATA_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
+_SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
+_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+_HEIC_BRAND = re.compile(rb"....ftyp(....){0,8}he[iv][cxms]", re.DOTALL)
 
 
 def read_encoded(image: Image) -> bytes:
-    """Return a JPEG, PNG or GIF: the file itself where TensorFlow reads it correctly, else an upright PNG."""
-    contents = _contents(image)
-    with _opened(image, contents) as picture:
-        if _tensorflow_reads(picture, contents):
-            return contents
-        encoded = io.BytesIO()
-        upright_rgb(picture).save(encoded, "PNG", compress_level=1, icc_profile=None)
-        return encoded.getvalue()
+    """Return what the decoder takes: a JPEG or PNG with its pixels untouched, and any other as an upright PNG."""
+    with _opened(image) as (picture, contents):
+        if picture.format == "JPEG":
+            return plainly_oriented_jpeg(picture, contents)
+        return contents if picture.format == "PNG" else _upright_png(picture)
+
+
+def read_upright(image: Image, least_side: int) -> PIL.Image.Image:
+    """In RGB, to look at. A large one may come at a smaller scale, down to `least_side`."""
+    with _opened(image) as (picture, _):
+        picture.draft(None, (least_side, least_side))
+        return _upright_rgb(picture)
+
+
+def encode_picture(picture: PIL.Image.Image) -> bytes:
+    """As `read_encoded`, for a picture that the caller has opened or made."""
+    with _refusing(
+        getattr(picture, "filename", "") or f"An image of {picture.width} x {picture.height} pixels"
+    ):
+        _check_size(picture)
+        return _upright_png(picture)
 
 
 def content_digests(images: Iterable[Image]) -> list[bytes]:
@@ -92,19 +109,31 @@ def require_files(paths: Iterable[Path], remedy: str) -> None:
         raise InputError(f"{counted(len(missing), 'image')} not found. {remedy}{lines_of(missing)}")
 
 
-def find_images(paths: Iterable[Path]) -> list[Path]:
-    """Expand folders, at any depth, to their images. Other paths are kept, to be judged when read."""
+def find_images(paths: Iterable[Path], note: Callable[[str], None] = warnings.warn) -> list[Path]:
+    """Expand folders, at any depth, to their images, with a `note` of what else they hold.
+
+    Other paths are kept, to be judged when read.
+    """
     found: list[Path] = []
     for path in map(Path, paths):
-        inside = images_below(path) if path.is_dir() else [path]
+        inside, skipped = images_and_others(path) if path.is_dir() else ([path], [])
+        notes = skipped_notes(skipped, path)
         if not inside:
-            raise InputError(f"{path} holds no images (JPEG, PNG, WebP, TIFF, GIF, BMP or AVIF).")
+            raise InputError(" ".join([f"{path} holds no images.", *notes]))
+        for text in notes:
+            note(text)
         found += inside
     return found
 
 
 def images_below(folder: Path) -> list[Path]:
-    found = []
+    return images_and_others(folder)[0]
+
+
+def images_and_others(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files at any depth that are not hidden: those named as images, and the rest."""
+    images: list[Path] = []
+    others: list[Path] = []
     visited = set()
     for parent, folders, files in os.walk(folder, onerror=refuse_unreadable, followlinks=True):
         # A link back to a parent would never end.
@@ -113,13 +142,26 @@ def images_below(folder: Path) -> list[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
-        paths = (Path(parent, name) for name in sorted(files) if not is_hidden(name))
-        found += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
-    return found
+        for path in (Path(parent, name) for name in sorted(files) if not is_hidden(name)):
+            (images if path.suffix.lower() in IMAGE_SUFFIXES else others).append(path)
+    return images, others
+
+
+def skipped_notes(skipped: Sequence[Path], root: Path) -> list[str]:
+    """One note that counts these files by suffix and names some of each, or none if there are none."""
+    names: dict[str, list[str]] = {}
+    for path in skipped:
+        names.setdefault(path.suffix.lower() or "with no suffix", []).append(
+            path.relative_to(root).as_posix()
+        )
+    kinds = sorted(names.items(), key=lambda kind: -len(kind[1]))
+    listed = some_of((f"{len(own):,} {suffix} ({some_of(own, 2)})" for suffix, own in kinds), 8, "; ")
+    remedy = "To have a picture read, save it as .jpg or .png."
+    return [f"Skipped {counted(len(skipped), 'file')} in {root}: {listed}. {remedy}"] if skipped else []
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
+    return name.startswith(".") or name in _SYSTEM_NAMES
 
 
 def _contents(image: Image) -> bytes:
@@ -127,31 +169,65 @@ def _contents(image: Image) -> bytes:
 
 
 @contextmanager
-def _opened(image: Image, contents: bytes) -> Iterator[PIL.Image.Image]:
-    """Read the header, and turn whatever Pillow raises on this image into an InputError."""
+def _opened(image: Image) -> Iterator[tuple[PIL.Image.Image, bytes]]:
+    """The picture with its header read, and the bytes that it is read from."""
     name = f"An image of {len(image):,} bytes" if isinstance(image, bytes) else image
+    if not (contents := _contents(image)):
+        raise InputError(f"{name}: the file is empty.")
+    if contents.startswith(png_chunks.SIGNATURE):
+        contents = png_chunks.bare_png(contents)
+    if _HEIC_BRAND.match(contents) and not importlib.util.find_spec("pillow_heif"):
+        raise InputError(
+            f"{name}: HEIC needs the extra `heic`. Run `pip install pillow-heif`, or save it as JPEG."
+        )
+    with _refusing(name), _open(contents) as picture:
+        _check_size(picture)
+        yield picture, contents
+
+
+def _open(contents: bytes) -> PIL.Image.Image:
+    file = io.BytesIO(contents)
+    if contents.startswith(_JPEG_START):
+        return _Jpeg(file)
+    if _HEIC_BRAND.match(contents):
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(file)
+    return PIL.Image.open(file, formats=_FORMATS)
+
+
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    def _open(self) -> None:
+        # Pillow would look for a resolution in the EXIF, and give up the picture if that tag is broken.
+        self.info["dpi"] = (72, 72)
+        super()._open()
+
+
+def _check_size(picture: PIL.Image.Image) -> None:
+    if picture.width * picture.height > MAX_PIXELS:
+        raise PIL.Image.DecompressionBombError
+
+
+@contextmanager
+def _refusing(name: object) -> Iterator[None]:
+    """Turn whatever Pillow raises on an image into an InputError."""
     try:
-        with PIL.Image.open(io.BytesIO(contents), formats=_FORMATS) as picture:
-            if picture.width * picture.height > MAX_PIXELS:
-                raise PIL.Image.DecompressionBombError
-            yield picture
+        yield
     except PIL.Image.DecompressionBombError as error:
         limit = MAX_PIXELS // 10**6
         raise InputError(f"{name}: over the limit of {limit} megapixels. Scale it down.") from error
     except PIL.UnidentifiedImageError as error:
-        problem = (
-            "not an image in a known format. Save it as JPEG or PNG" if contents else "the file is empty"
-        )
-        raise InputError(f"{name}: {problem}.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        problem = "not an image in a known format, or one with a damaged header"
+        raise InputError(f"{name}: {problem}. Save it as JPEG or PNG.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
         raise InputError(f"{name}: damaged or cut short ({error}).") from error
 
 
 def _problem_with(image: Image) -> str | None:
     try:
-        with _opened(image, contents := _contents(image)) as picture:
+        with _opened(image) as (picture, contents):
             # Reading a JPEG through costs as much as decoding it, and one with its end mark was not cut short.
-            if not (picture.format in _JPEG_FORMATS and contents.endswith(_JPEG_END)):
+            if not (picture.format == "JPEG" and contents.endswith(_JPEG_END)):
                 picture.draft(None, (1, 1))
                 picture.load()
     except InputError as error:
@@ -159,33 +235,22 @@ def _problem_with(image: Image) -> str | None:
     return None
 
 
-def _tensorflow_reads(picture: PIL.Image.Image, contents: bytes) -> bool:
-    if picture.format in _JPEG_FORMATS:
-        return True
-    if picture.format not in ("PNG", "GIF") or "transparency" in picture.info:
-        return False
-    # TensorFlow misreads a PNG of under 8 bits when it adds alpha, and refuses one without its end mark.
-    if picture.format == "PNG" and (contents[_PNG_DEPTH_AT] < 8 or b"IEND" not in contents[-12:]):
-        return False
-    # Pillow decodes a whole PNG to look for EXIF, so ask only if there may be some.
-    if any(mark in contents for mark in _PNG_METADATA_MARKS):
-        return picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
-    return True
+def _upright_png(picture: PIL.Image.Image) -> bytes:
+    encoded = io.BytesIO()
+    _upright_rgb(picture).save(encoded, "PNG", compress_level=1, icc_profile=None)
+    return encoded.getvalue()
 
 
-def upright_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
-    picture = ImageOps.exif_transpose(picture)
+def _upright_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
+    # Pillow holds a TIFF's unsigned 32-bit values as signed ones.
+    is_unsigned = isinstance(picture, TiffImagePlugin.TiffImageFile) and (
+        picture.mode == "I" and picture.tag_v2.get(TiffImagePlugin.SAMPLEFORMAT, (1,)) == (1,)
+    )
+    picture = upright(picture)
+    # Pillow's own conversion would clip deep grey to white.
     if picture.mode.startswith(("I", "F")):
-        picture = _eight_bit(picture)
+        picture = PIL.Image.fromarray(eight_bit(np.asarray(picture, np.uint32 if is_unsigned else None)))
     if picture.has_transparency_data:
         white = PIL.Image.new("RGBA", picture.size, "white")
         picture = PIL.Image.alpha_composite(white, picture.convert("RGBA"))
     return picture.convert("RGB")
-
-
-def _eight_bit(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """Scale deep grey values, which Pillow's own conversion would clip to white."""
-    values = np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0)
-    black = min(float(values.min()), 0.0)
-    white = max(float(values.max()), 1.0 if picture.mode == "F" else 65535.0)
-    return PIL.Image.fromarray(np.rint((values - black) * (255 / (white - black))).astype(np.uint8))

@@ -2,32 +2,50 @@
 
 from collections.abc import Callable
 
+import keras
 import tensorflow as tf
 
-from zslkeras.data.limits import MAX_PIXELS
+from zslkeras.data.deep_grey import top_eight_bits
+from zslkeras.data.orientation import TURNS, UPRIGHT, jpeg_opening
+from zslkeras.data.png_chunks import AFTER_HEADER, orientation_chunk
+from zslkeras.encoders.file_ops import holds, is_among, on_white, only_if, part_of, starts_with, unless_huge
 
 VERSION = 1
 """Part of the cache key: raise it with any change that moves a pixel."""
 
+JPEG_MAGIC = b"\xff\xd8"
+
 _JPEG_RATIOS = (1, 2, 4, 8)
-_EXIF_BYTES = 1 << 16
-_ORIENTATION_TAG = 0x0112
-# In the seventh 32-bit word of a PNG, whose second byte is the colour type.
-_PNG_ALPHA_BIT = 4 << 16
+_GREY, _GREY_ALPHA, _COLOUR_ALPHA = 0, 4, 6
 
 
 def decode(contents: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) -> tf.Tensor:
-    """Decode one JPEG, PNG, GIF or BMP file to uint8 `[size, size, 3]`. See `resize` for `crop`."""
-    is_jpeg = _starts_with(contents, b"\xff\xd8")
+    """Decode what `read_encoded` gives to uint8 `[size, size, 3]`. See `resize` for `crop`."""
+    of_jpeg, of_png = _stated(contents, 0, jpeg_opening), _stated(contents, AFTER_HEADER, orientation_chunk)
+    orientation = tf.where(starts_with(contents, JPEG_MAGIC), of_jpeg, of_png)
+    return upright_square(contents, orientation, decode_png, size, interpolation, crop)
 
-    def not_jpeg() -> tf.Tensor:
-        is_png = _starts_with(contents, b"\x89PNG")
-        return tf.cond(is_png, lambda: _decode_png(contents), lambda: _decode_other(contents))
 
-    pixels = tf.cond(is_jpeg, lambda: _decode_jpeg(contents, round(size / crop)), not_jpeg)
-    orientation = _orientation(contents, tf.where(is_jpeg, b"Exif\0\0", b"eXIf"))
-    # Turning the small square gives the same pixels as turning the whole photo.
-    return tf.ensure_shape(_upright(resize(pixels, size, interpolation, crop), orientation), (size, size, 3))
+def upright_square(
+    contents: tf.Tensor,
+    orientation: tf.Tensor,
+    decode_other: Callable[[tf.Tensor], tf.Tensor],
+    size: int,
+    interpolation: str,
+    crop: float,
+) -> tf.Tensor:
+    """As `decode`, for a JPEG or a file that `decode_other` reads, whose `orientation` is known."""
+
+    def from_jpeg() -> tf.Tensor:
+        # The small square is much quicker to turn than the whole photo.
+        return _upright(
+            resize(_decode_jpeg(contents, round(size / crop)), size, interpolation, crop), orientation
+        )
+
+    def from_other() -> tf.Tensor:
+        return resize(_upright(decode_other(contents), orientation), size, interpolation, crop)
+
+    return tf.ensure_shape(tf.cond(starts_with(contents, JPEG_MAGIC), from_jpeg, from_other), (size, size, 3))
 
 
 def resize(pixels: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) -> tf.Tensor:
@@ -41,26 +59,37 @@ def resize(pixels: tf.Tensor, size: int, interpolation: str, crop: float = 1.0) 
     return tf.cast(tf.clip_by_value(resized + 0.5, 0, 255), "uint8")
 
 
-def _starts_with(contents: tf.Tensor, magic: bytes) -> tf.Tensor:
-    return tf.equal(tf.strings.substr(contents, 0, len(magic)), magic)
+def decode_png(contents: tf.Tensor) -> tf.Tensor:
+    """As stored, on a white background."""
+    header = tf.io.decode_raw(contents, "int32", little_endian=False, fixed_length=28)
+    contents = only_if(tf.equal(header[3], int.from_bytes(b"IHDR")), contents, "This PNG has no header.")
+    contents = unless_huge(contents, header[4:6])
+    depth, colour_type = header[6] // 2**24, header[6] // 2**16 % 256
 
+    def deep_grey() -> tf.Tensor:
+        pixels = tf.io.decode_png(contents, channels=4, dtype="uint16")
+        grey = top_eight_bits(tf.cast(pixels[..., 0], "float32"), keras.ops)
+        grey, alpha = tf.cast(grey, "uint8"), tf.cast(tf.cast(pixels[..., 3], "int32") // 256, "uint8")
+        return on_white(tf.stack([grey, grey, grey, alpha], axis=-1))
 
-def _split_at(contents: tf.Tensor, mark: tf.Tensor | bytes) -> tf.Tensor:
-    """What comes before and after the first `mark`; the whole file alone if it has none."""
-    return tf.raw_ops.StringSplitV2(input=[contents], sep=mark, maxsplit=1).values
+    def with_alpha() -> tf.Tensor:
+        pixels = tf.io.decode_png(contents, channels=4)
+        # If the file has no alpha after all, TensorFlow fills in the top value of the file's depth, not 255.
+        is_filler = tf.reduce_all(tf.equal(pixels[..., 3], tf.cast(2 ** tf.minimum(depth, 8) - 1, "uint8")))
+        return tf.cond(is_filler, lambda: pixels[..., :3], lambda: on_white(pixels))
 
-
-def _unless_huge(contents: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:
-    """`contents`, once the `sides` that its header declares have been checked."""
-    fits = tf.reduce_prod(tf.cast(sides, "float64")) <= MAX_PIXELS
-    with tf.control_dependencies([tf.Assert(fits, [f"An image may have {MAX_PIXELS:,} pixels at most."])]):
-        return tf.identity(contents)
+    is_deep_grey = tf.equal(depth, 16) & is_among(colour_type, [_GREY, _GREY_ALPHA])
+    may_have_alpha = is_among(colour_type, [_GREY_ALPHA, _COLOUR_ALPHA]) | holds(contents, b"tRNS")
+    return tf.switch_case(
+        tf.where(is_deep_grey, 2, tf.cast(may_have_alpha, "int32")),
+        [lambda: tf.io.decode_png(contents, channels=3), with_alpha, deep_grey],
+    )
 
 
 def _decode_jpeg(contents: tf.Tensor, least_side: int) -> tf.Tensor:
-    """Decode at the smallest scale that leaves both sides at least `least_side` long."""
+    """Decode, as stored, at the smallest scale that leaves both sides at least `least_side` long."""
     sides = tf.io.extract_jpeg_shape(contents)[:2]
-    contents = _unless_huge(contents, sides)
+    contents = unless_huge(contents, sides)
 
     def at(ratio: int) -> Callable[[], tf.Tensor]:
         return lambda: tf.io.decode_jpeg(contents, 3, ratio=ratio, dct_method="INTEGER_ACCURATE")
@@ -69,73 +98,19 @@ def _decode_jpeg(contents: tf.Tensor, least_side: int) -> tf.Tensor:
     return tf.switch_case(tf.reduce_sum(tf.cast(fits, "int32")), [at(ratio) for ratio in _JPEG_RATIOS])
 
 
-def _decode_png(contents: tf.Tensor) -> tf.Tensor:
-    """Decode onto a white background."""
-    header = tf.io.decode_raw(contents, "int32", little_endian=False, fixed_length=28)
-    contents = _unless_huge(contents, header[4:6])
-
-    def on_white() -> tf.Tensor:
-        pixels = tf.io.decode_png(contents, channels=4)
-        colour, alpha = pixels[..., :3], pixels[..., 3:]
-
-        def blend() -> tf.Tensor:
-            ink = tf.cast(255 - colour, "float32") * (tf.cast(alpha, "float32") / 255)
-            return tf.cast(255.5 - ink, "uint8")
-
-        return tf.cond(tf.reduce_min(alpha) < 255, blend, lambda: colour)
-
-    # TensorFlow garbles a PNG of under 8 bits when it adds an alpha channel that the file lacks.
-    has_alpha = tf.bitwise.bitwise_and(header[6], _PNG_ALPHA_BIT) > 0
-    has_alpha |= tf.size(_split_at(contents, b"tRNS")) > 1
-    return tf.cond(has_alpha, on_white, lambda: tf.io.decode_png(contents, channels=3))
+def _stated(contents: tf.Tensor, at: int, statement: Callable[[int], bytes]) -> tf.Tensor:
+    """The orientation whose `statement` stands at this place."""
+    statements = list(map(statement, TURNS))
+    there = part_of(contents, at, len(statements[0]))
+    return tf.reduce_max(tf.where(tf.equal(there, statements), list(TURNS), UPRIGHT))
 
 
-def _decode_other(contents: tf.Tensor) -> tf.Tensor:
-    header = tf.cast(tf.io.decode_raw(contents, "uint16", fixed_length=30), "int32")
-    # A BMP is as long as its pixels, so only a GIF can declare more than it holds.
-    contents = _unless_huge(contents, tf.where(_starts_with(contents, b"GIF"), header[3:5], 0))
-    pixels = tf.io.decode_image(contents, channels=3, expand_animations=False)
-
-    def from_palette() -> tf.Tensor:
-        table = tf.io.decode_raw(
-            tf.strings.substr(contents, 14 + header[7], 1024), "uint8", fixed_length=1024
-        )
-        return tf.gather(tf.reshape(table, (256, 4))[:, 2::-1], tf.cast(pixels[..., 0], "int32"))
-
-    # TensorFlow takes an 8-bit BMP's palette indices for shades of grey.
-    has_palette = _starts_with(contents, b"BM") & tf.equal(header[14], 8)
-    return tf.cond(has_palette, from_palette, lambda: pixels)
-
-
-def _orientation(contents: tf.Tensor, exif_mark: tf.Tensor) -> tf.Tensor:
-    """The EXIF orientation, 1 to 8; 1 if the file gives none."""
-    parts = _split_at(contents, exif_mark)
-
-    def read() -> tf.Tensor:
-        tiff = tf.io.decode_raw(parts[1], "uint8", fixed_length=_EXIF_BYTES)
-        little_endian = tf.equal(tiff[0], ord("I"))
-
-        def short(offset: tf.Tensor) -> tf.Tensor:
-            offset = tf.minimum(offset, _EXIF_BYTES - 2)
-            first, second = (tf.cast(tf.gather(tiff, offset + i), "int32") for i in (0, 1))
-            return tf.where(little_endian, first + 256 * second, 256 * first + second)
-
-        # The offset has four bytes, but a JPEG segment is too short to need the upper two.
-        directory = short(tf.where(little_endian, 4, 6))
-        entries = directory + 2 + 12 * tf.range(short(directory))
-        values = short(entries + 8)
-        valid = tf.equal(short(entries), _ORIENTATION_TAG) & (values <= 8)
-        return tf.maximum(tf.reduce_max(tf.where(valid, values, 1)), 1)
-
-    return tf.cond(tf.size(parts) > 1, read, lambda: tf.constant(1))
-
-
-def _upright(square: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     def turn() -> tf.Tensor:
-        turned = tf.cond(orientation >= 5, lambda: tf.transpose(square, (1, 0, 2)), lambda: square)
-        upside_down = tf.gather([False, False, False, True, True, False, False, True, True], orientation)
-        mirrored = tf.gather([False, False, True, True, False, False, True, True, False], orientation)
-        turned = tf.cond(upside_down, lambda: turned[::-1], lambda: turned)
-        return tf.cond(mirrored, lambda: turned[:, ::-1], lambda: turned)
+        turned = tf.transpose(pixels, tf.where(orientation >= 5, (1, 0, 2), (0, 1, 2)))
+        down, across = (
+            tf.where(is_among(orientation, flipped), -1, 1) for flipped in ([3, 4, 7, 8], [2, 3, 6, 7])
+        )
+        return tf.ensure_shape(turned[::down, ::across], (None, None, 3))
 
-    return tf.cond(orientation > 1, turn, lambda: square)
+    return tf.cond(is_among(orientation, list(TURNS)), turn, lambda: pixels)

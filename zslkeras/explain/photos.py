@@ -6,7 +6,7 @@ import io
 import numpy as np
 import PIL.Image
 
-from zslkeras.data.images import read_encoded, upright_rgb
+from zslkeras.data.images import read_upright
 from zslkeras.data.task import Image
 
 Photo = PIL.Image.Image
@@ -17,9 +17,7 @@ _HEAT_OPACITY = 0.72
 
 def open_photo(image: Image, side: int, crop: float = 1.0) -> Photo:
     """The upright photo, `side` pixels long. Below `crop` 1, only the square that a model sees."""
-    with PIL.Image.open(io.BytesIO(read_encoded(image))) as opened:
-        opened.draft(None, (side, side))
-        photo = upright_rgb(opened)
+    photo = read_upright(image, side)
     if crop < 1:
         kept = max(round(crop * min(photo.size)), 1)
         left, top = ((length - kept) // 2 for length in photo.size)

@@ -6,7 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from zslkeras.encoders.encoder import ImageEncoder
+from zslkeras.encoders.file_ops import unless_huge
 from zslkeras.encoders.readouts import Features
+from zslkeras.serving.sent_files import decode_sent
 
 type Graph = tf.types.experimental.ConcreteFunction
 type _Parts = dict[str, tf.TensorArray]
@@ -40,12 +42,16 @@ def image_graphs(encoder: ImageEncoder, kinds: Sequence[str]) -> tuple[Graph, Gr
     backbone = _servable(traced(run, squares))
     in_chunks = traced(lambda squares: _in_chunks(backbone, squares), squares)
 
-    def from_files(files: tf.Tensor) -> Features:
-        return in_chunks(
-            tf.map_fn(encoder.decode, files, parallel_iterations=_CHUNK, fn_output_signature="uint8")
-        )
+    def decode(file: tf.Tensor) -> tf.Tensor:
+        return decode_sent(file, encoder.pixel_side, encoder.interpolation, encoder.crop)
 
-    return traced(from_files, FILES), traced(lambda pixels: in_chunks(encoder.resize(pixels)), PIXELS)
+    def from_files(files: tf.Tensor) -> Features:
+        return in_chunks(tf.map_fn(decode, files, parallel_iterations=_CHUNK, fn_output_signature="uint8"))
+
+    def from_pixels(pixels: tf.Tensor) -> Features:
+        return in_chunks(encoder.resize(unless_huge(pixels, tf.shape(pixels)[1:3])))
+
+    return traced(from_files, FILES), traced(from_pixels, PIXELS)
 
 
 def _in_chunks(backbone: Graph, squares: tf.Tensor) -> Features:
