@@ -42,7 +42,7 @@ def predict(
     from zslkeras.data.writing import write_csv
     from zslkeras.support.progress import ConsoleProgress, Progress
 
-    files = find_images(images)
+    files = find_images(images, say)
     if not any(file.exists() for file in files):
         raise InputError(f"{files[0]}: no such file or folder.")
     if csv and (csv.is_dir() or not csv.parent.is_dir()):
