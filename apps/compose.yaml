@@ -1,7 +1,9 @@
 # MODEL_DIR=/path/to/model docker compose -f apps/compose.yaml up
 services:
   serving:
+    # This image is for amd64 only. On Arm, Apple silicon included, it runs under emulation or not at all.
     image: tensorflow/serving:2.20.0
+    platform: linux/amd64
     command: ["--model_config_file=/config/models.config"]
     # The server has no authentication, so only this machine may reach it.
     ports:

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from typer.testing import CliRunner
 
 from tests.serving.conftest import Served, assert_portable, meta_graph
@@ -56,19 +55,6 @@ def test_each_weight_and_the_backbones_graph_are_stored_once(image_model):
         node.op for function in meta_graph(version).graph_def.library.function for node in function.node_def
     ]
     assert (ops.count("Conv2D"), ops.count("ExtractJpegShape")) == (len(kernels), 1)
-
-
-def test_the_warm_up_runs_every_signature(served):
-    records = tf.data.TFRecordDataset(str(served.version / "assets.extra/tf_serving_warmup_requests"))
-    requests = [PredictionLog.FromString(record.numpy()).predict_log.request for record in records]
-    names = [request.model_spec.signature_name for request in requests]
-    assert sorted(names) == sorted(set(served.signatures) - {"__saved_model_init_op"})
-    for name, request in zip(names, requests, strict=True):
-        assert all(x.dtype == served.signatures[name].inputs[key].dtype for key, x in request.inputs.items())
-        reply = served(name, **{key: tf.make_ndarray(tensor) for key, tensor in request.inputs.items()})
-        assert not isinstance(reply, str), reply
-        # The server's row format and its batching both need this of every output.
-        assert {len(values) for values in reply.values()} == {1}
 
 
 def test_the_command_adds_the_version_above_the_highest(image_model, files, tmp_path):

@@ -125,7 +125,10 @@ class _Answers:
         embeddings = self.network.scorer.embed_described(
             vectors, None if words is None else finite(words, "word_vectors")
         )
-        return self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
+        best = self._top(self.network.classify(self.encode(inputs), embeddings), every_name)
+        # A batching server joins callers' classes into one list, which no graph can tell from one caller's.
+        # It cannot divide a scalar among them, so with this it fails their calls and mixes no answers.
+        return {**best, "class_count": tf.size(every_name)}
 
     def attention(self, setnet: SetNet, features: Features) -> Outputs:
         outputs = self.classify(_only(self.network.reads, features))

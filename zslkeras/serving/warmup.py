@@ -10,9 +10,12 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 
 def write_warmup(file: Path, signatures: Mapping[str, Any]) -> None:
-    """Write a TFRecord with a `PredictionLog` for each signature."""
+    """Write a TFRecord with a `PredictionLog` for each signature that a batching server can run."""
     with tf.io.TFRecordWriter(str(file)) as writer:
         for name, signature in signatures.items():
+            # Batching fails on a scalar output, and one failed warm-up keeps the whole model from loading.
+            if any(output.shape.rank == 0 for output in signature.outputs):
+                continue
             log = PredictionLog()
             request = log.predict_log.request
             request.model_spec.signature_name = name
