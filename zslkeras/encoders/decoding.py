@@ -10,7 +10,7 @@ from zslkeras.data.orientation import TURNS, UPRIGHT, jpeg_opening
 from zslkeras.data.png_chunks import AFTER_HEADER, orientation_chunk
 from zslkeras.encoders.file_ops import holds, is_among, on_white, only_if, part_of, starts_with, unless_huge
 
-VERSION = 1
+VERSION = 2
 """Part of the cache key: raise it with any change that moves a pixel."""
 
 JPEG_MAGIC = b"\xff\xd8"
