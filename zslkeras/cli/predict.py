@@ -72,14 +72,15 @@ def predict(
 
 def _header(top: int) -> list[str]:
     ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
-    return ["image", *ranks, "p_unseen", "unknown", "error"]
+    return ["image", "answer", *ranks, "p_unseen", "unknown", "error"]
 
 
 def _holds_predictions(file: Path) -> bool:
     """With any --top. A column that someone added makes the file theirs."""
     with file.open(encoding="utf-8-sig", errors="replace") as text:
         titles = text.readline(1 << 20).rstrip().split(",")
-    return titles == _header(sum(title.startswith("class_") for title in titles))
+    own = _header(sum(title.startswith("class_") for title in titles))
+    return titles[0] == "image" and titles[-1] == "error" and set(titles) <= set(own)
 
 
 def _row(prediction: Prediction, top: int) -> list[object]:
@@ -87,7 +88,8 @@ def _row(prediction: Prediction, top: int) -> list[object]:
     ranked = [cell for name, probability in pairs for cell in (name, round(probability, 6))]
     p_unseen = prediction.p_unseen and round(prediction.p_unseen, 6)
     blanks = [""] * (2 * top - len(ranked))
-    return [prediction.image, *ranked, *blanks, p_unseen, prediction.unknown, prediction.error]
+    answer = "(unknown)" if prediction.unknown else next(iter(prediction.classes), "")
+    return [prediction.image, answer, *ranked, *blanks, p_unseen, prediction.unknown, prediction.error]
 
 
 def _print_ranking(prediction: Prediction, has_sides: bool) -> None:
@@ -127,7 +129,7 @@ def explain(
     if json:
         print_json({**explanation.to_json(), "figure": figure and str(figure)}, indent=None)
     else:
-        print(f"{explanation.winner}. {explanation.verdict}")
+        print(f"{explanation.headline}. {explanation.verdict}")
         print(f"Why not {explanation.runner_up}? {explanation.odds}")
         for bar in explanation.lead.bars():
             print(f"  {bar.weight:+6.2f}  {bar.label}")
