@@ -6,7 +6,9 @@ from scipy.special import softmax
 
 from tests.evaluation.test_metrics import evidence_of
 from zslkeras.evaluation import metrics
-from zslkeras.gating.calibration import calibrate, choose_gate
+from zslkeras.gating import usual
+from zslkeras.gating.calibration import calibrate, choose_gate, with_unknown
+from zslkeras.gating.detector import no_evidence
 from zslkeras.gating.gate import Gate
 
 SEEN = np.arange(20) < 10
@@ -61,8 +63,37 @@ def test_with_no_seen_image_the_bias_is_the_stated_fallback():
     assert np.mean(calibrate(unseen, "soft", SEEN).margin_of(unseen) < 0) == pytest.approx(0.75, abs=0.001)
 
 
-def test_widely_spread_familiarity_still_leaves_strange_pictures_unknown():
+def test_without_words_the_least_familiar_of_the_held_out_images_are_unknown():
     evidence = drawn()
-    familiarity = np.random.default_rng(0).lognormal(np.log(0.3), 0.35, len(evidence))
-    calibration = calibrate(replace(evidence, familiarity=familiarity), "soft", SEEN)
-    assert calibration.unknown_below == pytest.approx(0.3 * np.exp(-3.5 * 0.35), rel=0.05)
+    familiarity = np.random.default_rng(0).uniform(0.2, 0.6, len(evidence))
+    gate = with_unknown(Gate(), replace(evidence, familiarity=familiarity), None)
+    assert gate.unknown_below == pytest.approx(0.2 + 0.015 * 0.4, abs=0.002)
+    few = replace(evidence, familiarity=familiarity).take(np.arange(20))
+    assert with_unknown(Gate(), few, None).unknown_below < 0.2
+
+
+def test_with_words_a_picture_is_unknown_until_some_class_scores_enough():
+    evidence = evidence_of([[2.5, 0], [0, 1.0], [1.5, 0]], [True, False], [0, 1, 0])
+    # Less the bias, the top scores are 2, 1 and 1. Names of no weight leave a shortfall of 0.25.
+    gate = with_unknown(Gate("stacking", 0.5), evidence, usual.with_words(9, 0, words_speak=True))
+    assert gate.least_score == pytest.approx(4 / 3 - 0.25)
+    scores, observed = (
+        np.float32([[1.6, 0, 0], [1.5, 0, 0], [0, 0, 1.1]]),
+        no_evidence(np.zeros(3, "float32")),
+    )
+
+    def unknown(classes):
+        return gate.decide(scores[:, :classes], np.arange(classes) == 0, observed)["unknown"].numpy().tolist()
+
+    assert (unknown(2), unknown(3)) == ([False, True, True], [False, True, False])
+
+
+def test_a_few_flawless_rows_leave_the_gate_near_the_usual_one():
+    evidence = evidence_of(
+        np.repeat(np.eye(4), 5, axis=0), [True, True, False, False], np.repeat(range(4), 5)
+    )
+    near = usual.with_words(12, names=20, words_speak=True)
+    gate = calibrate(evidence, "stacking", np.arange(4) < 2, near)
+    # Two held-out classes ask for no bias, and the usual 0.42 counts for twelve.
+    assert gate.bias == pytest.approx(0.42 * 12 / 14, abs=0.01)
+    assert gate.temperatures == pytest.approx([0.14] * 3, rel=0.1)

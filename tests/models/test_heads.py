@@ -9,6 +9,7 @@ from zslkeras.encoders.building import build_encoder
 from zslkeras.models import ID3M, ClassNormaliser, Prototypes, SetNet
 from zslkeras.models.end_to_end import EndToEnd
 from zslkeras.models.id3m import disagreement
+from zslkeras.models.relevance import relevance
 from zslkeras.models.setnet import diversity
 from zslkeras.models.statistics import ClassStatistics
 
@@ -157,3 +158,9 @@ def test_augmentation_at_full_size_gives_each_image_or_its_mirror():
     )
     assert (plain ^ mirrored).all()
     assert plain.any() and mirrored.any()
+
+
+def test_the_column_that_explains_the_means_gets_the_most_weight():
+    vectors = np.random.default_rng(0).normal(size=(40, 6))
+    weights = relevance(vectors, np.outer(vectors[:, 2], [1, -1, 0.5]), kernel_width=3, freedom=6)
+    assert weights[2] > 1.5 * np.delete(weights, 2).max()

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from zslkeras.config import methods
 from zslkeras.config.backbones import find_backbone
 from zslkeras.config.settings import ValidationSettings
 from zslkeras.encoders.building import build_encoder
+from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models import Prototypes
 from zslkeras.support.errors import DivergedError, InputError
 from zslkeras.training import finetuning
-from zslkeras.training.folds import TrainingSet, validation_folds
+from zslkeras.training.fold_fit import FittedFold
+from zslkeras.training.folds import Fold, TrainingSet, validation_folds
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -167,3 +170,16 @@ def test_classes_added_later_are_gated_as_if_they_had_been_there(quick_fit):
     p_unseen = [[p.p_unseen for p in model.predict_features(features)] for model in (whole, extended)]
     assert p_unseen[1] == pytest.approx(p_unseen[0], abs=1e-4)
     assert extended.evaluate(task, verbose=False)["test"]["h"] == pytest.approx(whole.report["test"]["h"])
+
+
+def test_no_validation_row_sets_the_hard_threshold_that_it_meets():
+    # Scored rows 0 to 5 are the held-out ones, and each one's d is its number.
+    rows, d = np.arange(6), np.arange(6.0)
+    fold = Fold(np.ones(2, bool), np.zeros(2, bool), rows[:0], rows, rows)
+
+    class Fitted(FittedFold):
+        def at(self, fnr, among):
+            return SimpleNamespace(observe=lambda batch: {"clearance": batch["d"] - d[among].max()})
+
+    fitted = Fitted(fold, SimpleNamespace(reads=["d"]), FeatureRows.of({"d": d}), d)
+    assert fitted.observe_scored(0.1)["clearance"].tolist() == [0 - 5, 1 - 4, 2 - 5, 3 - 4, 4 - 5, 5 - 4]

@@ -19,6 +19,7 @@ from zslkeras.explorer.workbench import Workbench
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.gating.gate import Gate
 from zslkeras.serving.class_vectors import value_names
+from zslkeras.training.partner_choice import tidiness
 from zslkeras.training.words import Trust
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype="uint8")
@@ -218,3 +219,12 @@ def test_photos_and_names_beat_names_alone_on_aerial_views(real_data, tmp_path):
     ]
     assert by_name["zsl"] > 70
     assert (8 * fused["seen"] + 2 * fused["unseen"]) / 10 > by_name["zsl"] + 3
+
+
+def test_tidiness_is_the_mean_average_precision_over_other_groups():
+    angles = np.radians([0, 15, 100, 60, 180, 195, 280, 240])
+    features = FeatureRows.of({"pooled": np.column_stack([np.cos(angles), np.sin(angles)])})
+    labels, groups = np.array([0, 0, 0, 1, 2, 2, 2, 3]), np.array([0, 0, 1, 2, 3, 3, 4, 5])
+    # Among other groups, 0° meets its class third and 15° second; 100° meets its two third and fifth.
+    assert tidiness(features, labels, groups) == pytest.approx((1 / 3 + 1 / 2 + (1 / 3 + 2 / 5) / 2) / 3)
+    assert tidiness(features, np.arange(8), groups) == 1
