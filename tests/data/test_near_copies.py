@@ -99,7 +99,7 @@ def test_a_picture_is_decoded_once_and_a_damaged_cache_costs_only_time(monkeypat
     images = [encoded(photo(0)), encoded(photo(1))]
     looks = image_looks(images)
     with monkeypatch.context() as patch:
-        patch.setattr(near_copies, "read_encoded", None)
+        patch.setattr(near_copies, "read_upright", None)
         assert image_looks(images[::-1]) == looks[::-1]
     looks_cache().write_bytes(b"junk" * 100)
     assert image_looks(images) == looks

@@ -54,6 +54,11 @@ def read_upright(image: Image, least_side: int) -> PIL.Image.Image:
         return _upright_rgb(picture)
 
 
+def pixel_count(image: Image) -> int:
+    with _opened(image) as (picture, _):
+        return picture.width * picture.height
+
+
 def encode_picture(picture: PIL.Image.Image) -> bytes:
     """As `read_encoded`, for a picture that the caller has opened or made."""
     with _refusing(

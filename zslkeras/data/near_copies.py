@@ -1,6 +1,5 @@
 """Recognise a photo that was resized, saved again or put in another format."""
 
-import io
 import os
 import sqlite3
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from zslkeras.data.images import content_digests, read_encoded, upright_rgb
+from zslkeras.data.images import content_digests, read_upright
 from zslkeras.data.splits import first_linked
 from zslkeras.data.task import Image, Indices
 from zslkeras.support.errors import InputError
@@ -104,10 +103,8 @@ def _close_pairs(looks: NDArray[np.void]) -> tuple[Indices, Indices]:
 
 def _look(image: Image) -> bytes | None:
     try:
-        with PIL.Image.open(io.BytesIO(read_encoded(image))) as opened:
-            opened.draft(None, (_DECODED_SIDE, _DECODED_SIDE))
-            picture = upright_rgb(opened)
-    except InputError, OSError, ValueError, SyntaxError:
+        picture = read_upright(image, _DECODED_SIDE)
+    except InputError:
         # Unreadable images are named together, before their features are made.
         return None
     small = picture.resize((4 * _HASH_SIDE,) * 2, PIL.Image.Resampling.LANCZOS, reducing_gap=3)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
-from zslkeras.data.images import content_digests
+from zslkeras.data.images import content_digests, pixel_count
 from zslkeras.data.near_copies import first_alike, image_looks
 from zslkeras.data.sources.labelled import LabelledRows
 from zslkeras.data.splits import first_linked
 from zslkeras.data.task import Indices
+from zslkeras.support.errors import InputError
 
 type Mask = NDArray[np.bool_]
 
@@ -75,10 +75,9 @@ def in_several_classes(first: Indices, labels: Indices) -> Mask:
 
 def _originals_first(image: Path) -> tuple[int, int]:
     """The most pixels, then the shortest name. A small PNG can outweigh its JPEG, so bytes do not tell."""
-    pixels = 0
-    with suppress(OSError, ValueError, PIL.Image.DecompressionBombError), PIL.Image.open(image) as picture:
-        pixels = picture.width * picture.height
-    return -pixels, len(image.name)
+    with suppress(InputError):
+        return -pixel_count(image), len(image.name)
+    return 0, 0
 
 
 def _joined(first: Indices, other_first: Indices) -> Indices:
