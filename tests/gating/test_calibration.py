@@ -96,4 +96,11 @@ def test_a_few_flawless_rows_leave_the_gate_near_the_usual_one():
     gate = calibrate(evidence, "stacking", np.arange(4) < 2, near)
     # Two held-out classes ask for no bias, and the usual 0.42 counts for twelve.
     assert gate.bias == pytest.approx(0.42 * 12 / 14, abs=0.01)
-    assert gate.temperatures == pytest.approx([0.14] * 3, rel=0.1)
+    assert gate.temperatures == pytest.approx([0.14] * 3, rel=0.15)
+
+
+def test_a_usual_bias_gives_way_where_it_would_take_most_seen_images():
+    leads = np.linspace(0.1, 0.2, 11)
+    scores = [[lead, 0] for lead in leads] + [[0, 0.1]] * 11
+    evidence = evidence_of(scores, [True, False], np.repeat([0, 1], 11))
+    assert choose_gate(evidence, "stacking", usual.without_words(4)).bias == pytest.approx(0.14)

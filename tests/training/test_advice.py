@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from tests.conftest import generated_task
 
@@ -41,9 +40,11 @@ def test_a_seen_class_that_another_swallows_is_named(quick_fit):
     task = generated_task(noise=0.1)
     features = task.features.copy()
     # Each of its photos is unlike the others, and like another class's.
-    features[task.labels == 15] = task.features[np.arange(20) % 15 * 20]
+    features[task.labels == 15] = task.features[np.arange(20) % 15 * 20] + 0.01 * features[:20]
     model = quick_fit(replace(task, features=features), **CLOSED_FORM)
-    assert "'class 0015' to" in warning_on(model, "lost every held-out photo")
+    assert "'class 0015' to" in warning_on(model, "lose most of their held-out photos")
+    # A class that cannot be named anyway holds no unseen class back.
+    assert not model.network.guard.markdowns.numpy().any()
 
 
 def test_an_unseen_class_never_takes_the_photos_of_a_seen_one(quick_fit):
@@ -57,7 +58,7 @@ def test_an_unseen_class_never_takes_the_photos_of_a_seen_one(quick_fit):
         return model, [p.classes[0] for p in model.predict_features(photos)].count("class 0000")
 
     (_, unguarded), (model, guarded) = with_twin(False), with_twin(True)
-    assert unguarded == 0 < guarded
+    assert unguarded == 0 and guarded >= 3
     assert "'twin' those of 'class 0000'" in warning_on(model, "held back")
 
 
@@ -73,4 +74,4 @@ def test_the_real_unseen_classes_lower_the_estimate_and_change_no_choice(quick_f
     task = generated_task(seen=8, unseen=40, noise=1.2)
     few, many = (quick_fit(task.with_classes(np.arange(count)), **CLOSED_FORM).report for count in (10, 48))
     assert many["validation"]["unseen"] < few["validation"]["unseen"] - 15
-    assert many["chosen"] == pytest.approx(few["chosen"])
+    assert many["chosen"] == few["chosen"]

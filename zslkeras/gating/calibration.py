@@ -17,6 +17,8 @@ _LEAST_PROBABILITY = 1e-6
 _USUAL_PULL = 0.5
 # Of the held-out classes' images. About twice as many of other classes' then fall under the threshold.
 _LEAST_FAMILIAR = 0.015
+# Of the held-out seen images that would otherwise be named rightly. What is usual may not suit this subject.
+_MOST_TAKEN = 0.4
 # In log odds.
 _BLUR = 0.5
 
@@ -35,12 +37,16 @@ def choose_gate(evidence: Evidence, kind: str, usual: Usual | None = None) -> Ga
     intercept += _shift_for_best_h(inputs @ slopes + intercept, inputs[:, 1:] @ slopes[1:], evidence)
     unit = float(spread / slopes[0])
     own = evidence.unseen_classes / (evidence.unseen_classes + usual.worth) if usual else 1
-    return replace(
+    gate = replace(
         start,
         bias=own * float(-intercept * unit) + (1 - own) * start.bias,
         signal_weights=tuple((own * slopes[1:] * unit).tolist()),
         bias_per_log_odds=unit**own * start.bias_per_log_odds ** (1 - own),
     )
+    at_stake = gate.margin_of(evidence)[evidence.from_seen & evidence.right]
+    if not (usual and len(at_stake)):
+        return gate
+    return replace(gate, bias=gate.bias + min(float(np.quantile(at_stake, _MOST_TAKEN)), 0))
 
 
 def _side_odds(inputs: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray]:

@@ -19,6 +19,7 @@ from zslkeras.training.words import Trust
 
 _SHUFFLES, _MOST_SHUFFLED_CLASSES, _FEWEST_SHUFFLED_CLASSES = 200, 200, 6
 _LIKELY_LUCK = 0.1
+_LOST = 0.75
 _FEWEST_PHOTOS, _MOST_PHOTOS_A_CLASS, _MOST_PHOTOS = 4, 2000, 50_000
 # In robust deviations of the photos' margins.
 _OUTLYING = 2.5
@@ -63,25 +64,16 @@ def _luck(rows: np.ndarray, looks: np.ndarray) -> float:
 
 
 def _lost_classes(choice: Choice, names: Sequence[str]) -> Iterator[str]:
-    """Seen classes whose held-out photos all went to other seen classes."""
-    trials, evidence = choice.trials, choice.trials.evidence(choice.chosen)
-    folds = [fitted.fold for fitted in trials.folds]
-    rows, own = np.concatenate([fold.scored for fold in folds]), evidence.from_seen
-    answers = np.split(evidence.best[:, 0], np.cumsum([len(fold.scored) for fold in folds])[:-1])
-    taken_for = np.concatenate(
-        [np.flatnonzero(f.active)[best] for f, best in zip(folds, answers, strict=True)]
-    )[own]
-    labels, tried = trials.data.labels[rows[own]], trials.data.labels[np.unique(rows[own])]
-    never_right = np.setdiff1d(
-        np.flatnonzero(np.bincount(tried) >= _FEWEST_PHOTOS), labels[labels == taken_for]
-    )
-    if len(never_right):
+    """Seen classes whose held-out photos mostly went to other seen classes."""
+    labels, answers = choice.seen_answers()
+    tried, wrong = np.bincount(labels), labels != answers
+    if len(lost := np.flatnonzero((tried >= _FEWEST_PHOTOS) & (np.bincount(labels, wrong) > _LOST * tried))):
         pairs = (
-            f"{names[c]!r} to {names[int(np.bincount(taken_for[labels == c]).argmax())]!r}"
-            for c in never_right
+            f"{names[c]!r} to {names[int(np.bincount(answers[wrong & (labels == c)]).argmax())]!r}"
+            for c in lost
         )
         yield (
-            f"These classes lost every held-out photo to another: {some_of(pairs, _MOST_NAMED)}. Add photos that "
+            f"These classes lose most of their held-out photos: {some_of(pairs, _MOST_NAMED)}. Add photos that "
             "show how the two differ, or make them one class."
         )
 

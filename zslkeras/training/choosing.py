@@ -46,6 +46,15 @@ class Choice:
         margins = [part.gate.margin_of(own) for part, own in zip(self.parts, scored, strict=True)]
         return metrics.accuracies(Evidence.join(scored), np.concatenate(margins))
 
+    def seen_answers(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each held-out row of a seen class: its class and the best seen one, in the whole table."""
+        evidence, folds = self.trials.evidence(self.chosen), [fitted.fold for fitted in self.trials.folds]
+        best = np.split(evidence.best[:, 0], np.cumsum([len(fold.scored) for fold in folds])[:-1])
+        answers = np.concatenate([np.flatnonzero(f.active)[own] for f, own in zip(folds, best, strict=True)])
+        scored = np.concatenate([fold.scored for fold in folds])
+        rows, first = np.unique(scored[evidence.from_seen], return_index=True)
+        return self.trials.data.labels[rows], answers[evidence.from_seen][first]
+
 
 def choose(trials: Trials, settings: Settings, trust: Trust | None) -> Choice:
     """`trust` is that in the words, if the fit reads any."""

@@ -89,8 +89,17 @@ def validation_folds(data: TrainingSet, settings: ValidationSettings, seed: int,
         unseen = np.isin(np.arange(len(data.seen)), np.roll(order, -index * size)[:size])
         seen = data.seen & ~unseen
         rows = np.flatnonzero(seen[data.labels])
-        kept, held = hold_out_rows(rows, data.labels, data.groups, settings.image_share, rng)
-        sides = (held, np.flatnonzero(unseen[data.labels]))
+        strangers = np.flatnonzero(unseen[data.labels])
+        kept, held = hold_out_rows(rows, data.labels, data.groups, settings.image_share, rng, strangers)
+        sides = (held, _apart_from(kept, strangers, data))
         scored = np.concatenate([rng.permutation(side)[: _MOST_SCORED_ROWS // 2] for side in sides])
         folds.append(Fold(seen, unseen, kept, held, np.sort(scored)))
     return folds
+
+
+def _apart_from(kept: np.ndarray, rows: np.ndarray, data: TrainingSet) -> np.ndarray:
+    """Those `rows` that share no group with the `kept`. A class that would have none left keeps all its own."""
+    if data.groups is None:
+        return rows
+    is_apart = ~np.isin(data.groups[rows], data.groups[kept])
+    return rows[is_apart | ~np.isin(data.labels[rows], data.labels[rows[is_apart]])]

@@ -52,7 +52,7 @@ class Protocol:
         if not all(np.isfinite(weight).all() for weight in weights):
             raise DivergedError("The fit gave weights that are not finite, so no model was saved.")
         network = replaced(network, scorer=scorer, gate=choice.gate, class_embeddings=embeddings)
-        if self.settings.validation.cautious:
+        if self.settings.validation.cautious and choice.gate.kind in ("soft", "stacking"):
             network = replaced(network, guard=fit_guard(network, final.features, choice))
         return network
 

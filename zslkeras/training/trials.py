@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.evaluation.evidence import Evidence
-from zslkeras.extraction.feature_rows import Batch
 from zslkeras.models.scorer import Chosen
 from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import TrainingSet, renumbered
@@ -49,20 +48,14 @@ class Trials:
         """The same in any space: `images` gives the vectors of a slice of the fold's rows."""
         fold = self.folds[index].fold
         labels = renumbered(self.data.labels[fold.scored], competing)
-        return evidence_of(images, classes, fold.seen[competing], labels, self._observed[index])
+        seen, observed = fold.seen[competing], self._observed[index]
 
+        def of_batch(rows: slice) -> Evidence:
+            scores = tf.matmul(images(rows), classes, transpose_b=True).numpy()
+            return Evidence.of(
+                scores, seen, labels[rows], {name: each[rows] for name, each in observed.items()}
+            )
 
-def evidence_of(
-    images: Callable[[slice], np.ndarray],
-    classes: np.ndarray,
-    seen: np.ndarray,
-    labels: np.ndarray,
-    observed: Batch,
-) -> Evidence:
-    def of_batch(rows: slice) -> Evidence:
-        scores = tf.matmul(images(rows), classes, transpose_b=True).numpy()
-        return Evidence.of(
-            scores, seen, labels[rows], {name: values[rows] for name, values in observed.items()}
+        return Evidence.join(
+            of_batch(slice(at, at + _BATCH_SIZE)) for at in range(0, len(labels), _BATCH_SIZE)
         )
-
-    return Evidence.join(of_batch(slice(at, at + _BATCH_SIZE)) for at in range(0, len(labels), _BATCH_SIZE))

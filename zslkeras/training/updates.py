@@ -30,7 +30,7 @@ def with_classes(
         refined, counts = [table.names.index(name) for name in photos], [*map(len, photos.values())]
         image_means = [np.mean(network.scorer.embed_images(own), axis=0) for own in features.values()]
         embeddings[refined] = network.scorer.refine_classes(
-            embeddings[refined], np.array(image_means), np.float32(counts)
+            embeddings[refined], np.array(image_means), np.array(counts, "float32")
         )
         pooled_means = [np.mean(unit(own["pooled"]), axis=0) for own in features.values()]
         detector = detector and replaced(
