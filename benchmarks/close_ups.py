@@ -2,6 +2,7 @@
 
 python -m benchmarks.close_ups [--photos ...] [--variants ...] [--backbone dinov2-small] [--shots 10] [--seeds 3]
 
+`--backbone words` is the default with words, which may add a second backbone.
 "widened" stands in for whole photos: each cropped bird lies somewhere on a background, and covers 15 to 55% of it.
 """
 
@@ -62,7 +63,8 @@ def task_of(photos, shots):
 
 
 def validation_figures(task, variant, backbone, seeds):
-    bench, exact = Bench(task, VARIANTS[variant], backbone=backbone, words=has_words(backbone)), None
+    given = {"words": True} if backbone == "words" else {"backbone": backbone, "words": has_words(backbone)}
+    bench, exact = Bench(task, VARIANTS[variant], **given), None
     if variant.endswith("float32"):
         exact = Bench(task, {**VARIANTS[variant], "features.precision": "float32"}, backbone=backbone)
     runs = [bench.validation(seed, exact) for seed in range(seeds)]
@@ -70,6 +72,7 @@ def validation_figures(task, variant, backbone, seeds):
         task, changed(bench.settings, {"features.close_up": "auto"}), Progress()
     ).close_up
     return {
+        "has_partner": bool(bench.source.encoder.branches),
         "zsl": np.mean([run["zsl"] for run in runs]),
         "h": np.mean([run["h"] for run in runs]),
         "h_deviation": np.std([run["h"] for run in runs], ddof=1) if seeds > 1 else None,

@@ -28,7 +28,8 @@ def unseen_accuracies(task, options):
     model = Classifier(*train(task, settings, Trainer(), for_test=True)[:3])
     network, labels = model.network, task.labels[task.test]
     observed = model.features_of(task, task.test).only(network.reads).gathered(network.classify)
-    sent = observed["embedding"] @ network.scorer.embed_classes(task.classes.vectors).numpy().T
+    embeddings = network.scorer.embed_classes(task.classes.vectors)
+    sent = observed["embedding"] @ embeddings.numpy().T - network.guard(embeddings).numpy()
     accuracies = []
     for label in np.flatnonzero(~task.seen):
         scores = np.where(np.arange(len(task.classes)) == label, sent, observed["scores"])

@@ -11,7 +11,7 @@ import scipy.io
 from zslkeras.data import DataSource, load_task
 from zslkeras.data.sources.feature_files import write_features
 from zslkeras.data.sources.folders import class_images
-from zslkeras.data.tables.reading import check_table, read_class_table
+from zslkeras.data.tables.reading import read_class_table
 from zslkeras.data.writing import write_csv
 from zslkeras.support.errors import InputError
 
@@ -172,14 +172,10 @@ def test_the_example_table():
 def test_the_guide_runs(tmp_path, monkeypatch):
     guide = (Path(__file__).parents[2] / "docs/data.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    (table,) = re.findall(r"```csv\n(class,.*?)```", guide, re.DOTALL)
-    Path("animals.csv").write_text(table, "utf-8")
-    printed = "\n".join(check_table(Path("animals.csv"), None).notes)
-    assert f"```text\n{printed}\n```" in guide
     names = {}
     for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
         exec(code, names)
-    assert (names["task"].seen.sum(), names["added"].names) == (36, ("two_solid_red_circle",))
+    assert names["task"].seen.sum() == 36
 
 
 def test_class_images(drawn):

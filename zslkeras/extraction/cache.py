@@ -10,7 +10,7 @@ import json
 import math
 import shutil
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ _RECORD = np.dtype([("digest", "V16"), ("checksum", "<u4")])
 
 Layout = Mapping[str, tuple[tuple[int, ...], str]]
 """For each kind of feature, one row's shape and dtype."""
+Batches = Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]
+"""The indices of some images, and their features."""
 
 
 class FeatureStore:
@@ -66,6 +68,26 @@ class FeatureStore:
         needed = rows * sum(map(self._row_bytes, self.layout))
         if needed > (free := shutil.disk_usage(self.folder).free):
             raise self.unwritable(f"{needed / 1e9:.2f} GB are needed and {free / 1e9:.2f} GB are free")
+
+    def fill(
+        self, digests: Sequence[bytes], compute: Callable[[np.ndarray], Batches], name: Callable[[int], str]
+    ) -> np.ndarray:
+        """Add what is missing, and `find` it all. `compute` is given positions in `digests`, and may skip some."""
+        rows = self.find(digests)
+        if (rows >= 0).all():
+            return rows
+        missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0)}.values()))
+        self.prepare(len(missing))
+        for indices, features in compute(missing):
+            for index, *values in zip(missing[indices], *features.values(), strict=True):
+                # The comparison fails for NaN too.
+                if not all(np.abs(value).max() <= np.finfo("float16").max for value in values):
+                    raise ZslError(
+                        f"{name(index)}: its features are not finite, or too large for float16, so they were not "
+                        "cached. Check the backbone's weights, and the precision it runs in."
+                    )
+            self.append([digests[i] for i in missing[indices]], features)
+        return self.find(digests)
 
     def append(self, digests: Sequence[bytes], features: Mapping[str, np.ndarray]) -> None:
         arrays = {name: np.ascontiguousarray(features[name], self.layout[name][1]) for name in self.layout}

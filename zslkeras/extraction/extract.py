@@ -1,6 +1,6 @@
 """Image files through a backbone: read and decoded in parallel, and cached so that it happens once."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -12,16 +12,14 @@ from zslkeras.data.images import check_images, content_digests, read_encoded
 from zslkeras.data.task import Image, Task
 from zslkeras.encoders import decoding
 from zslkeras.encoders.encoder import PARTNER, Encoder, ImageEncoder, ReadyFeatures, paired
-from zslkeras.extraction.cache import FeatureStore
+from zslkeras.extraction.cache import Batches, FeatureStore
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.extraction.runtimes import Runtime, build_runtime, resolve_precision, runtime_name, usable_cores
-from zslkeras.support.errors import InputError, ZslError
+from zslkeras.support.errors import InputError
 from zslkeras.support.layers import prefetched, replaced
 from zslkeras.support.progress import Forecast, Progress
 
 Decode = Callable[[tf.Tensor], tf.Tensor]
-Batches = Iterator[tuple[np.ndarray, Batch]]
-"""The indices of some images, and their features."""
 
 WIDE_VIEW = -1
 """The view that keeps the margin a centre crop cuts off, for random crops to be taken from."""
@@ -149,22 +147,9 @@ def _fill(
     store: FeatureStore, images: Sequence[Image], compute: Callable[[list[Image]], Batches]
 ) -> np.ndarray:
     """Add what `store` lacks. Returns each image's row in it, or -1 if `compute` left the image out."""
-    digests = content_digests(images)
-    rows = store.find(digests)
-    if (rows >= 0).all():
-        return rows
-    missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0)}.values()))
-    store.prepare(len(missing))
-    for indices, features in compute([images[i] for i in missing]):
-        for index, *values in zip(missing[indices], *features.values(), strict=True):
-            # The comparison fails for NaN too.
-            if not all(np.abs(value).max() <= np.finfo("float16").max for value in values):
-                raise ZslError(
-                    f"{_name(images, index)}: its features are not finite, or too large for float16, so they "
-                    "were not cached. Check the backbone's weights, and the precision it runs in."
-                )
-        store.append([digests[i] for i in missing[indices]], features)
-    return store.find(digests)
+    return store.fill(
+        content_digests(images), lambda missing: compute([images[i] for i in missing]), partial(_name, images)
+    )
 
 
 def _view_decoder(encoder: ImageEncoder, view: int, size: int) -> Decode:

@@ -9,7 +9,7 @@ from zslkeras.config.backbones import Backbone
 from zslkeras.encoders import siglip_text
 from zslkeras.encoders.hub import folder_state
 from zslkeras.encoders.siglip import Tower
-from zslkeras.extraction.cache import FeatureStore
+from zslkeras.extraction.cache import Batches, FeatureStore
 from zslkeras.support.errors import InputError
 from zslkeras.support.progress import Progress
 
@@ -29,18 +29,19 @@ def text_vectors(backbone: Backbone, texts: Sequence[str], progress: Progress) -
     }
     store = FeatureStore(recipe, {"vector": ((tower.config.get("projection_size", tower.width),), "float32")})
     digests = [hashlib.sha256(text.lower().encode()).digest()[:16] for text in texts]
-    rows = store.find(digests)
-    if missing := {digests[i]: texts[i] for i in np.flatnonzero(rows < 0).tolist()}:
-        store.prepare(len(missing))
-        ids = siglip_text.token_ids(siglip_text.load_tokenizer(backbone, progress), list(missing.values()))
+
+    def compute(missing: np.ndarray) -> Batches:
+        ids = siglip_text.token_ids(
+            siglip_text.load_tokenizer(backbone, progress), [texts[i] for i in missing]
+        )
         tower.fetch()
         with progress.steps(f"Vectors of {len(ids):,} texts", len(ids) * tower.layers) as advance:
-            for start in range(0, len(ids), _CHUNK):
-                chunk = slice(start, start + _CHUNK)
-                store.append(list(missing)[chunk], {"vector": siglip_text.embed(tower, ids[chunk], advance)})
-        rows = store.find(digests)
-        if (rows < 0).any():
-            raise store.unwritable("what was just written has gone")
+            for chunk in np.split(np.arange(len(ids)), range(_CHUNK, len(ids), _CHUNK)):
+                yield chunk, {"vector": siglip_text.embed(tower, ids[chunk], advance)}
+
+    rows = store.fill(digests, compute, lambda index: repr(texts[index]))
+    if (rows < 0).any():
+        raise store.unwritable("what was just written has gone")
     return store.arrays()["vector"][rows]
 
 
