@@ -160,7 +160,9 @@ def test_augmentation_at_full_size_gives_each_image_or_its_mirror():
     assert plain.any() and mirrored.any()
 
 
-def test_the_column_that_explains_the_means_gets_the_most_weight():
-    vectors = np.random.default_rng(0).normal(size=(40, 6))
-    weights = relevance(vectors, np.outer(vectors[:, 2], [1, -1, 0.5]), kernel_width=3, freedom=6)
-    assert weights[2] > 1.5 * np.delete(weights, 2).max()
+def test_the_columns_that_explain_the_means_get_the_weight():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(40, 6))
+    means = vectors[:, :3] @ rng.normal(size=(3, 20))
+    weights = relevance(vectors, means / np.linalg.norm(means, axis=1)[:, None], kernel_width=3, freedom=6)
+    assert weights[:3].min() > 10 * weights[3:].max()

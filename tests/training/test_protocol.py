@@ -183,3 +183,11 @@ def test_no_validation_row_sets_the_hard_threshold_that_it_meets():
 
     fitted = Fitted(fold, SimpleNamespace(reads=["d"]), FeatureRows.of({"d": d}), d)
     assert fitted.observe_scored(0.1)["clearance"].tolist() == [0 - 5, 1 - 4, 2 - 5, 3 - 4, 4 - 5, 5 - 4]
+
+
+def test_setnet_learns_shapes_at_the_papers_rate(quick_fit):
+    brief = {"thaw.epochs": 8, "setnet.hidden": 32}
+    model = quick_fit("shapes", brief, recipe="paper", gate="stacking", shots=20, test=False)
+    # Guessing gives 8 and 2.
+    assert model.report["validation"]["zsl"] > 20
+    assert model.report["validation"]["seen"] > 25

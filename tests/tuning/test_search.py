@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import zslkeras
 from tests.conftest import QUICK, generated_task
+from zslkeras.config.precedence import resolve
 from zslkeras.config.settings import Settings
 from zslkeras.data.sources.feature_files import write_features
 from zslkeras.data.writing import write_csv
@@ -140,3 +141,9 @@ def test_a_chief_and_two_workers_complete_a_search(tmp_path):
     assert [process.returncode for process in processes] == [0, 0, 0], outputs
     assert len(json.loads(outputs[0][0])["trials"]) == 6
     assert sum(err.count("validation H") for _, err in outputs[1:]) == 6
+
+
+def test_a_search_of_the_paper_recipe_varies_only_what_acts():
+    space = search_space(resolve({"recipe": "paper"})[1], {})
+    assert not {"setnet.rate", "setnet.decay", "setnet.scale"} & set(space)
+    assert space["thaw.rate"] == [5e-4, 2.5e-4, 1e-3]

@@ -37,7 +37,8 @@ class SetNet(HubCorrected):
         dropout: the rate on the attended features.
         scale: what cosines are multiplied by in the loss.
         cosine: False gives the paper's form: plain dot products with unit class vectors, attended features
-            divided by the number of positions, no pooled branch, and diversity summed over pairs.
+            divided by the number of positions, no pooled branch, and diversity summed over pairs. The loss
+            undoes that division, and the one by K.
         evenness, power: see `ClassNormaliser`.
         hub: how much an unseen class is marked down for lying near a seen one.
     """
@@ -144,7 +145,7 @@ class SetNet(HubCorrected):
     def loss_terms(self, inputs: Inputs, labels: tf.Tensor, training: bool = False) -> Terms:
         embeddings, attention = self._embed(inputs, training)
         logits = tf.matmul(embeddings, self.normaliser(self.class_vectors), transpose_b=True)
-        logits *= self.scale if self.cosine else 1
+        logits *= self.scale if self.cosine else self._terms(attention)
         labels = tf.cast(labels, "int32")
         cross_entropy = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
         spread = tf.reduce_mean(diversity(attention)) if self.maps > 1 else tf.constant(0.0)
@@ -156,6 +157,10 @@ class SetNet(HubCorrected):
             "diversity": spread,
             "accuracy": tf.reduce_mean(keras.metrics.sparse_categorical_accuracy(labels, logits)),
         }
+
+    def _terms(self, attention: tf.Tensor | None) -> int:
+        """The paper's score is a mean over maps and positions. Its rate learns only from the sum."""
+        return 1 if attention is None else self.maps * attention.shape[2]
 
     def train_step(self, data: tuple[Inputs, tf.Tensor]) -> Terms:
         with tf.GradientTape() as tape:

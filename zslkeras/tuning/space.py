@@ -73,6 +73,12 @@ def search_space(settings: Settings, asked: Mapping[str, Any], has_map: bool = T
         space = {key: values for key, values in space.items() if key not in _GATE}
     if not has_map:
         space = {key: values for key, values in space.items() if key not in _ATTENTION}
+    if not settings.setnet.cosine:
+        space.pop("setnet.scale", None)
+    if (settings.finetune or settings.backbone == "tiny") and not settings.thaw.head_first:
+        # SetNet then trains only with the backbone, on that schedule.
+        space = {key: values for key, values in space.items() if key not in ("setnet.rate", "setnet.decay")}
+        space["thaw.rate"] = [settings.thaw.rate / 2, settings.thaw.rate * 2]
     for key, values in _flat(asked).items():
         if key.startswith(_SHARED):
             raise InputError(f"[tune] cannot vary {key}: all trials share it. Run a search for each value.")
