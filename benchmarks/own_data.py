@@ -21,7 +21,7 @@ from zslkeras.data.new_classes import joined
 from zslkeras.data.writing import write_csv
 from zslkeras.evaluation import metrics
 from zslkeras.support.progress import Progress
-from zslkeras.training.updates import with_classes
+from zslkeras.training.adding import photo_features, with_classes
 
 
 def raw_attributes(task):
@@ -76,7 +76,11 @@ def added(task, *_):
         ("25 added and refined with those photos", photos),
     ):
         model = Classifier(
-            with_classes(without.network, table, given or {})[0],
+            with_classes(
+                without.network,
+                table,
+                {name: photo_features(without.network, own) for name, own in (given or {}).items()},
+            ),
             joined(without.classes, table),
             without.provenance,
         )

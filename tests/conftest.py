@@ -81,3 +81,11 @@ def quick_fit(tmp_path):
         return zslkeras.fit(task, settings={**QUICK, **dict(settings)}, **options)
 
     return fit
+
+
+@pytest.fixture(scope="session")
+def siglip(tmp_path_factory):
+    """A backbone with a text side. Its weights are random, so names say nothing to it."""
+    from tests.encoders.test_siglip import write_tiny_siglip
+
+    return str(write_tiny_siglip(tmp_path_factory.mktemp("siglip")))

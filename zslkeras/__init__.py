@@ -25,3 +25,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(importlib.import_module(f"zslkeras.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'zslkeras' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -20,7 +20,7 @@ from zslkeras.data.loading import kind_of, load_task, task_for
 from zslkeras.data.sources.feature_files import FEATURES_COMMAND, write_features
 from zslkeras.data.task import Task
 from zslkeras.data.writing import check_arrays_path
-from zslkeras.evaluation.report import completed, with_seeds
+from zslkeras.evaluation.report import with_seeds
 from zslkeras.storage.model_file import MODEL_FILE, ModelFile
 from zslkeras.storage.model_folder import ModelFolder, claim, refuse_taken
 from zslkeras.support.errors import DivergedError, InputError
@@ -32,8 +32,8 @@ from zslkeras.tuning.space import search_space
 from zslkeras.tuning.workers import is_worker
 
 if TYPE_CHECKING:
-    from zslkeras.classifier import Classifier
     from zslkeras.evaluation.evidence import Outcome
+    from zslkeras.model import Model
 
 type PathLike = str | Path
 
@@ -41,9 +41,10 @@ type PathLike = str | Path
 def fit(
     dataset: str | Task | None = None,
     *,
-    images: PathLike | None = None,
-    features: PathLike | None = None,
-    classes: PathLike | None = None,
+    images: Any = None,
+    features: Any = None,
+    labels: Any = None,
+    classes: Any = None,
     names: PathLike | Sequence[str] | None = None,
     unseen: PathLike | Sequence[str] | None = None,
     split: str | None = None,
@@ -67,11 +68,13 @@ def fit(
     export: bool = True,
     test: bool = True,
     verbose: bool | Progress = True,
-) -> Classifier:
+) -> Model:
     """Train, score and save a zero-shot classifier. Arguments are named as the options of `zslkeras fit`.
 
     Args:
         dataset: a dataset's name, or a `zslkeras.data.Task` of your own.
+        images, features, classes: paths, or data in memory: a data frame or a list of dicts for a table or a
+            manifest; pictures or an array of vectors, with `labels`; or a `tf.data.Dataset` of (picture, label).
         seeds: repeat the fit with this many seeds, and report the mean and deviation. The first is saved.
         settings: other settings by their dotted names, as in `{"setnet.maps": 4}`.
         out: the model folder; by default a new one under saved_models/.
@@ -83,7 +86,7 @@ def fit(
         The classifier, with its `report` and its `folder`.
     """
     data = {"images": images, "features": features, "classes": classes, "unseen": unseen, "split": split}
-    data |= {"semantics": semantics, "data_dir": data_dir, "names": names}
+    data |= {"semantics": semantics, "data_dir": data_dir, "names": names, "labels": labels}
     chosen: dict[str, Any] = {
         "method": method,
         "gate": gate,
@@ -117,7 +120,7 @@ def _fit(
     export: bool,
     test: bool,
     progress: Progress,
-) -> Classifier:
+) -> Model:
     started = time.monotonic()
     if seeds < 1:
         raise InputError(f"--seeds must be 1 or more. Received: {seeds}.")
@@ -146,28 +149,23 @@ def _fit(
 
 def _fit_once(
     task: Task, settings: Settings, folder: ModelFolder, logs: Path, test: bool, progress: Progress
-) -> tuple[Classifier, Outcome | None]:
-    from zslkeras.classifier import Classifier
-    from zslkeras.training.run import train
+) -> tuple[Model, Outcome | None]:
+    from zslkeras.lifecycle.fitting import fit_once
+    from zslkeras.model import Model
     from zslkeras.training.trainer import Trainer
 
     trainer = Trainer(progress=progress, logs=logs, checkpoints=folder.checkpoints / str(settings.seed))
-    network, classes, provenance, seconds = train(task, settings, trainer, for_test=test)
-    classifier, trained = Classifier(network, classes, provenance), time.monotonic()
-    outcome = classifier.score(task, progress) if test and len(task.test) else None
-    seconds["features"] += time.monotonic() - trained
-    classifier.report = completed(provenance.report, outcome, seconds)
-    return classifier, outcome
+    return fit_once(Model, task, settings, trainer, test)
 
 
-def load(path: PathLike) -> Classifier:
+def load(path: PathLike) -> Model:
     """Open a model folder, or a model.keras on its own. It needs no network and no cache."""
     file = ModelFile.find(path)
     load_tensorflow()
-    from zslkeras.classifier import Classifier
+    from zslkeras.model import Model
     from zslkeras.storage.archive import read_model
 
-    classifier = Classifier(*read_model(file))
+    classifier = Model(*read_model(file))
     if Path(path).expanduser().is_dir():
         classifier.folder = file.path.parent
         with contextlib.suppress(OSError, ValueError):
@@ -217,7 +215,7 @@ class SearchResult:
     trials: list[TrialResult]
     """In the order tried. The first has the starting settings."""
     best: TrialResult | None = None
-    classifier: Classifier | None = None
+    classifier: Model | None = None
     """The winner, refitted. A worker of a distributed search has none."""
 
 

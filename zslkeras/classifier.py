@@ -1,4 +1,4 @@
-"""The one fitted object that users hold."""
+"""Naming, scoring and explaining pictures with a fitted network."""
 
 import tempfile
 import time
@@ -10,13 +10,14 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from zslkeras.data import fingerprints
+from zslkeras.data.memory import Memory
 from zslkeras.data.new_classes import joined, read_new_classes
 from zslkeras.data.pictures import Picture, as_images
 from zslkeras.data.task import ClassTable, Task
 from zslkeras.data.writing import check_arrays_path, write_arrays
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation.evidence import Evidence, Outcome
-from zslkeras.evaluation.prediction import Prediction, ranked
+from zslkeras.evaluation.prediction import Prediction, Predictions, ranked
 from zslkeras.evaluation.report import completed, dataset_facts
 from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
@@ -29,8 +30,8 @@ from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import InputError, unknown_choice
 from zslkeras.support.progress import Progress, progress_for
+from zslkeras.training.adding import photo_features, with_classes, with_photos
 from zslkeras.training.contests import contests, lost_photos
-from zslkeras.training.updates import with_classes
 from zslkeras.training.words import with_words
 
 type Side = Literal["seen", "unseen"]
@@ -39,18 +40,22 @@ _BATCH_SIZE = 256
 
 
 class Classifier:
-    """What `zslkeras.fit` and `zslkeras.load` return.
+    """A fitted network with its class table, and how it was made.
 
     Attributes:
         classes: every class that can be named, in the order of the scores.
+        memory: what it keeps of its photos, if it can be updated.
         report: the contents of report.json. Without that file, the test figures are absent.
         folder: the model folder, if the classifier has one.
     """
 
-    def __init__(self, network: Network, classes: ClassTable, provenance: Provenance) -> None:
+    def __init__(
+        self, network: Network, classes: ClassTable, provenance: Provenance, memory: Memory | None = None
+    ) -> None:
         self.network = network
         self.classes = classes
         self.provenance = provenance
+        self.memory = memory
         self.report = provenance.report
         self.folder: Path | None = None
 
@@ -65,9 +70,9 @@ class Classifier:
         top: int = 5,
         only: Side | None = None,
         precision: str = "float32",
-    ) -> list[Prediction]:
+    ) -> Predictions:
         """Name each image. One that cannot be read gets a `Prediction` with an `error`."""
-        return list(self.iterate_predictions(images, top, only, precision))
+        return Predictions(self.iterate_predictions(images, top, only, precision))
 
     def iterate_predictions(
         self,
@@ -89,9 +94,7 @@ class Classifier:
                 done = index + 1
         yield from (Prediction(names[i], error=problems[i]) for i in range(done, len(files)))
 
-    def predict_features(
-        self, vectors: np.ndarray, top: int = 5, only: Side | None = None
-    ) -> list[Prediction]:
+    def predict_features(self, vectors: np.ndarray, top: int = 5, only: Side | None = None) -> Predictions:
         """Name each row of `vectors`, for a model that was fitted on ready features."""
         candidates, vectors = self._candidates(top, only), np.atleast_2d(vectors)
         if isinstance(self.network.encoder, ImageEncoder):
@@ -101,7 +104,9 @@ class Classifier:
         rows = np.arange(len(vectors))
         task = Task("", self.classes, 0 * rows, rows[:0], rows, features=vectors)
         outputs = map(self.network.classify, self.features_of(task, rows).batches(_BATCH_SIZE))
-        return [each for batch in outputs for each in ranked(batch, self.classes.names, candidates, top)]
+        return Predictions(
+            each for batch in outputs for each in ranked(batch, self.classes.names, candidates, top)
+        )
 
     def _candidates(self, top: int, only: Side | None) -> np.ndarray:
         if top < 1:
@@ -188,9 +193,10 @@ class Classifier:
 
     def add_classes(
         self,
-        classes: str | Path | ClassTable | Sequence[Mapping[str, Any]] | None = None,
-        images: str | Path | None = None,
+        classes: Any = None,
+        images: Any = None,
         *,
+        labels: Any = None,
         names: str | Path | Sequence[str] | None = None,
         verbose: bool | Progress = False,
     ) -> Self:
@@ -199,22 +205,30 @@ class Classifier:
         Its `report["warnings"]` name the new classes that will seldom win.
 
         Args:
-            classes: a table file, or a dict for each class with its name under "class". Columns are matched to
-                the model's by name.
-            images: a folder with a folder of photos for any of the new classes. They stay unseen for the gate.
+            classes: a table file, a data frame, or a dict for each class with its name under "class". Columns
+                are matched to the model's by name.
+            images: photos of any of the new classes, given as to `fit`. They stay unseen for the gate.
             names: in place of `classes`, for a model that reads words.
         """
         provenance = self.provenance
-        table, photos = read_new_classes(self.classes, classes, names, images, bool(provenance.prompts))
+        table, photos = read_new_classes(
+            self.classes, classes, names, images, labels, bool(provenance.prompts)
+        )
         if provenance.prompts:
             table = with_words(table, provenance.prompts, progress_for(verbose))
         extended = joined(self.classes, table)
-        network, answers = with_classes(self.network, table, photos)
+        features = {name: photo_features(self.network, own) for name, own in photos.items()}
+        network, memory = with_classes(self.network, table, features), self.memory
         if photos:
             added = [image for own in photos.values() for image in own]
             marks, looks = fingerprints.with_images(provenance.trained_on, provenance.trained_on_looks, added)
             provenance = provenance.model_copy(update={"trained_on": marks, "trained_on_looks": looks})
-        classifier, new = type(self)(network, extended, provenance), np.arange(len(table)) + len(self.classes)
+            memory = None if memory is None else with_photos(memory, extended, photos, features)
+        classifier, new = (
+            type(self)(network, extended, provenance, memory),
+            np.arange(len(table)) + len(self.classes),
+        )
+        answers = {name: np.argmax(network.classify(own)["logits"], axis=1) for name, own in features.items()}
         warnings = [*contests(network, extended.names, new), *lost_photos(answers, extended.names)]
         classifier.report = provenance.report | {"warnings": warnings}
         for warning in warnings:
@@ -243,7 +257,7 @@ class Classifier:
         file = path if path.suffix == ".keras" else path / MODEL_FILE
         if file.exists():
             raise InputError(f"{file} exists, and a model is never replaced. Choose another folder.")
-        write_model(file, self.network, self.classes, self.provenance)
+        write_model(file, self.network, self.classes, self.provenance, self.memory)
         return file
 
     def export(self, base_path: str | Path, precision: str = "float32") -> Path:

@@ -82,7 +82,10 @@ class Network(keras.Model):
 
     def classify(self, features: Mapping[str, Any], new_embeddings: tf.Tensor | None = None) -> Outputs:
         """Score the classes, followed by any new unseen ones: `observe`, the "scores" and `Gate.decide`."""
-        observed = self.observe(features)
+        return self.decide(self.observe(features), new_embeddings)
+
+    def decide(self, observed: Mapping[str, Any], new_embeddings: tf.Tensor | None = None) -> Outputs:
+        """`classify`, from what `observe` gave."""
         embeddings, seen = tf.convert_to_tensor(self.class_embeddings), tf.constant(self.seen)
         if new_embeddings is not None:
             embeddings = tf.concat([embeddings, new_embeddings], axis=0)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import scipy.io
 
-from zslkeras.data import DataSource, load_task
+from zslkeras.data import ClassTable, DataSource, load_task
+from zslkeras.data.new_classes import read_new_classes
 from zslkeras.data.sources.feature_files import write_features
-from zslkeras.data.sources.folders import class_images
 from zslkeras.data.tables.reading import read_class_table
 from zslkeras.data.writing import write_csv
 from zslkeras.support.errors import InputError
@@ -178,13 +178,14 @@ def test_the_guide_runs(tmp_path, monkeypatch):
     assert names["task"].seen.sum() == 36
 
 
-def test_class_images(drawn):
+def test_photos_of_new_classes(drawn):
     names = [path.name.replace("_", " ") for path in drawn.images.iterdir()]
-    found = class_images(drawn.images, [*names, "no folder"])
+    known = ClassTable(("old",), np.ones((1, 1), "float32"), ("value",))
+    _, found = read_new_classes(known, None, [*names, "no folder"], drawn.images, None, words=True)
     assert found.keys() == set(names)
     assert found[SEEN.replace("_", " ")] == sorted((drawn.images / SEEN).iterdir())
     with pytest.raises(InputError, match="1 class with no row"):
-        class_images(drawn.images, names[1:])
+        read_new_classes(known, None, names[1:], drawn.images, None, words=True)
 
 
 def test_written_features_read_back_with_the_same_split(own, tmp_path):

@@ -1,13 +1,6 @@
 import pytest
 
 import zslkeras
-from tests.encoders.test_siglip import write_tiny_siglip
-
-
-@pytest.fixture(scope="session")
-def siglip(tmp_path_factory):
-    """A backbone with a text side. Its weights are random, so names say nothing to it."""
-    return str(write_tiny_siglip(tmp_path_factory.mktemp("siglip")))
 
 
 @pytest.fixture

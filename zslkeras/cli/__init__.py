@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import zslkeras
-from zslkeras.cli import export, fit, listing, predict
+from zslkeras.cli import export, fit, listing, loop, predict
 from zslkeras.support.errors import InputError, ZslError
 
 app = typer.Typer(
@@ -26,6 +26,9 @@ for command in (
     fit.features,
     predict.predict,
     predict.explain,
+    loop.sort,
+    loop.update,
+    loop.info,
     export.add_classes,
     export.export,
     fit.tune,

@@ -32,7 +32,7 @@ def add_classes(
     refuse_taken(out)
     manifest = ModelFile.find(model).manifest
     words = bool(manifest.provenance.prompts)
-    table, photos = read_new_classes(manifest.classes.table(), classes, names, images, words)
+    table, photos = read_new_classes(manifest.classes.table(), classes, names, images, None, words)
     extended = zslkeras.load(model).add_classes(classes, images, names=names, verbose=True)
     extended.save(out)
     if extended.network.scorer.learns_from_class_vectors:

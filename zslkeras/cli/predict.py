@@ -40,6 +40,7 @@ def predict(
     """Name images. Unreadable ones are reported and passed over."""
     from zslkeras.data.images import find_images
     from zslkeras.data.writing import check_output, write_csv
+    from zslkeras.evaluation.prediction import table_header, table_row
     from zslkeras.support.progress import ConsoleProgress, Progress
 
     files = find_images(images, say)
@@ -58,38 +59,26 @@ def predict(
                 failures += 1
                 say(prediction.error)
             if csv:
-                rows.append(_row(prediction, top))
+                rows.append(table_row(prediction, top))
             if json:
                 print_json(prediction.to_json(), indent=None)
             elif not (csv or prediction.error):
                 _print_ranking(prediction, bool(classifier.seen.any()))
     if csv:
-        write_csv(csv, _header(top), rows)
+        write_csv(csv, table_header(top), rows)
         say(f"Wrote {csv}.")
     if failures:
         raise InputError(f"{failures} of {len(files)} images could not be read.")
-
-
-def _header(top: int) -> list[str]:
-    ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
-    return ["image", "answer", *ranks, "p_unseen", "unknown", "error"]
 
 
 def _holds_predictions(file: Path) -> bool:
     """With any --top. A column that someone added makes the file theirs."""
     with file.open(encoding="utf-8-sig", errors="replace") as text:
         titles = text.readline(1 << 20).rstrip().split(",")
-    own = _header(sum(title.startswith("class_") for title in titles))
+    from zslkeras.evaluation.prediction import table_header
+
+    own = table_header(sum(title.startswith("class_") for title in titles))
     return titles[0] == "image" and titles[-1] == "error" and set(titles) <= set(own)
-
-
-def _row(prediction: Prediction, top: int) -> list[object]:
-    pairs = zip(prediction.classes, prediction.probabilities, strict=True)
-    ranked = [cell for name, probability in pairs for cell in (name, round(probability, 6))]
-    p_unseen = prediction.p_unseen and round(prediction.p_unseen, 6)
-    blanks = [""] * (2 * top - len(ranked))
-    answer = "(unknown)" if prediction.unknown else next(iter(prediction.classes), "")
-    return [prediction.image, answer, *ranked, *blanks, p_unseen, prediction.unknown, prediction.error]
 
 
 def _print_ranking(prediction: Prediction, has_sides: bool) -> None:

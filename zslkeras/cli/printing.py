@@ -87,6 +87,11 @@ def print_report(report: dict[str, Any]) -> None:
     if report["detection"]["auroc"] is not None:
         auroc, baseline = cell("detection", "auroc"), report["detection"]["max_softmax"]["auroc"]
         print(f"Telling unseen images from seen ones: AUROC {auroc} (max-softmax {baseline:.1f}).")
+    if (update := report.get("update")) and update["test_photos"]:
+        print(
+            f"On {update['test_photos']:,} photos that neither model learnt from, accuracy went from "
+            f"{update['before']:.1f}% to {update['after']:.1f}%."
+        )
     for warning in report["warnings"]:
         print(f"Warning: {warning}")
     if folder := report.get("folder"):

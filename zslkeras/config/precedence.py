@@ -1,5 +1,6 @@
 """From options, `--set` pairs and config files to checked settings, and back to a config file."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic.fields import FieldInfo
 from zslkeras.config.backbones import READY_FEATURES, find_backbones
 from zslkeras.config.methods import METHODS
 from zslkeras.config.recipes import BACKBONE_DEFAULTS, DataKind, Overrides, recipe_defaults, words_defaults
-from zslkeras.config.settings import DataSource, Settings
+from zslkeras.config.settings import DataSource, InMemory, Settings
 from zslkeras.support.errors import InputError, suggestion, unknown_choice
 
 _DATA_NAMES = ("dataset", "images", "features", "names")
@@ -33,6 +34,7 @@ def resolve(
     """
     given = {name: value for name, value in options.items() if value is not None}
     data = {name: given.pop(name) for name in DataSource.model_fields if name in given}
+    data |= _in_memory(data, given.pop("labels", None))
     data |= {name: str(data[name]) for name in _NAME_LISTS if isinstance(data.get(name), Path)}
     from_file = read_config(Path(config)) if config else {}
     from_file.pop("tune", None)
@@ -53,6 +55,17 @@ def resolve(
     settings = _checked(Settings, merged([BACKBONE_DEFAULTS.get(str(backbone), {}), *recipe, asked]))
     check_combination(settings)
     return source, settings
+
+
+def _in_memory(data: Mapping[str, Any], labels: Any) -> dict[str, InMemory]:
+    held = {
+        name: InMemory(data[name], labels)
+        for name in ("images", "features", "classes")
+        if name in data and not isinstance(data[name], str | os.PathLike)
+    }
+    if labels is not None and not held.keys() & {"images", "features"}:
+        raise InputError("`labels` go with pictures or vectors in memory. A folder or a file has its own.")
+    return held
 
 
 def changed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
@@ -123,8 +136,9 @@ def read_config(path: Path) -> Overrides:
 
 
 def config_text(source: object, settings: Settings) -> str:
-    """A config file that repeats the run from any folder. It cannot name a task that was built in Python."""
-    source = source if isinstance(source, DataSource) else DataSource()
+    """A config file that repeats the run from any folder. It cannot name data that was given in Python."""
+    if not isinstance(source, DataSource) or any(isinstance(value, InMemory) for _, value in source):
+        source = DataSource()
     data = source.model_dump(exclude_none=True, exclude={"download"})
     for name, value in data.items():
         if isinstance(value, Path) or (

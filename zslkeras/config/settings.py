@@ -42,17 +42,26 @@ class Schedule(Section):
     most_steps: int = Field(0, ge=0, description="On much data, epochs are cut to this many steps; 0 never")
 
 
+class InMemory:
+    """What a Python caller gives in place of a file: a data frame, dicts, pictures or vectors."""
+
+    def __init__(self, value: Any, labels: Any = None) -> None:
+        self.value, self.labels = value, labels
+
+
 class DataSource(Section):
     """The DATA options of the commands, and the [data] table of config.toml."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
 
     dataset: str | None = None
     split: Literal["proposed", "standard"] = "proposed"
     semantics: Literal["attributes", "sentences"] | None = None
     data_dir: Path | None = None
     download: bool = False
-    images: Path | None = None
-    features: Path | None = None
-    classes: Path | None = None
+    images: Path | InMemory | None = None
+    features: Path | InMemory | None = None
+    classes: Path | InMemory | None = None
     names: str | tuple[str, ...] | None = None
     """Classes that have no row and no photo, written as `unseen` is."""
     unseen: str | tuple[str, ...] | None = None

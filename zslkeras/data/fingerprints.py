@@ -10,16 +10,18 @@ from zslkeras.data.images import content_digests
 from zslkeras.data.near_copies import LOOK, image_looks
 from zslkeras.data.task import Image, Task
 
-_BYTES = 6
+MARK_BYTES = 6
 
 
 def image_marks(images: Iterable[Image]) -> list[bytes]:
-    return [digest[:_BYTES] for digest in content_digests(images)]
+    return [digest[:MARK_BYTES] for digest in content_digests(images)]
 
 
 def row_marks(task: Task, rows: np.ndarray) -> list[bytes]:
     if task.features is not None:
-        return [hashlib.sha256(task.features[row].astype("float32").data).digest()[:_BYTES] for row in rows]
+        return [
+            hashlib.sha256(task.features[row].astype("float32").data).digest()[:MARK_BYTES] for row in rows
+        ]
     assert task.images is not None
     return image_marks(task.images[row] for row in rows)
 
@@ -43,7 +45,7 @@ def pack(marks: Iterable[bytes | None]) -> str:
 
 
 def unpack_marks(packed: str) -> list[bytes]:
-    return _unpack(packed, _BYTES)
+    return _unpack(packed, MARK_BYTES)
 
 
 def unpack_looks(packed: str) -> list[bytes]:

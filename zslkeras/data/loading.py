@@ -8,7 +8,7 @@ import numpy as np
 
 from zslkeras.config.backbones import READY_FEATURES
 from zslkeras.config.recipes import DataKind
-from zslkeras.config.settings import DataSource, Settings
+from zslkeras.config.settings import DataSource, InMemory, Settings
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.names import match_name
 from zslkeras.data.prompts import check_spoken
@@ -17,6 +17,7 @@ from zslkeras.data.sources.benchmarks import load_benchmark
 from zslkeras.data.sources.catalogue import BENCHMARKS
 from zslkeras.data.sources.feature_files import feature_rows
 from zslkeras.data.sources.folders import folder_rows
+from zslkeras.data.sources.in_memory import held_pictures, held_vectors
 from zslkeras.data.sources.labelled import LabelledRows, name_index
 from zslkeras.data.sources.manifests import manifest_rows
 from zslkeras.data.sources.name_lists import listed_names
@@ -55,7 +56,7 @@ def load_task(
     if dataset == "shapes":
         return shapes_task()
     if source.classes is not None:
-        table = check_table(source.classes.expanduser(), encoding, words)
+        table = check_table(source.classes, encoding, words)
         return assemble(
             own_rows(source, table.names),
             table,
@@ -71,14 +72,19 @@ def load_task(
 
 
 def own_rows(source: DataSource, names: Sequence[str]) -> LabelledRows:
+    in_order = source.classes is not None
+    if isinstance(source.features, InMemory):
+        return held_vectors(source.features, names, in_order)
+    if isinstance(source.images, InMemory):
+        return held_pictures(source.images, names, in_order)
     if source.features is not None:
-        return feature_rows(source.features.expanduser(), names, in_order=source.classes is not None)
+        return feature_rows(source.features.expanduser(), names, in_order)
     if source.images is not None:
         images = Path(source.images).expanduser()
         return manifest_rows(images) if images.is_file() else folder_rows(images)
     if source.dataset is None:
         return LabelledRows(
-            "--names", "names" if source.classes is None else source.classes.stem, [], images=[]
+            "--names", source.classes.stem if isinstance(source.classes, Path) else "names", [], images=[]
         )
     return tfds_rows(str(source.dataset)[len(_TFDS) :], source.data_dir, source.download)
 

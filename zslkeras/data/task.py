@@ -1,6 +1,6 @@
 """The one shape that every data source produces."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,12 @@ Image = Path | bytes
 """An image file, or the encoded contents of one."""
 
 Indices = NDArray[np.int64]
+
+Row = dict[str, str]
+"""A class's cells as they were written, by their columns' titles."""
+
+GONE = b""
+"""Stands for a photo of which only the features are left."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,8 @@ class ClassTable:
     """Each class's row in words, if the table has any."""
     words: NDArray[np.float32] | None = None
     """`[classes, 2, width]`: a text encoder's vectors of each name and of each phrase, if the fit uses words."""
+    rows: tuple[Row, ...] | None = None
+    """None for a table that no user wrote, or a vast one."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -35,7 +43,9 @@ class ClassTable:
     def take(self, classes: Indices) -> Self:
         names, phrases = (tuple(texts[i] for i in classes if texts) for texts in (self.names, self.phrases))
         words = None if self.words is None else self.words[classes]
-        return replace(self, names=names, vectors=self.vectors[classes], phrases=phrases, words=words)
+        rows = self.rows and tuple(self.rows[i] for i in classes)
+        vectors = self.vectors[classes]
+        return replace(self, names=names, vectors=vectors, phrases=phrases, words=words, rows=rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +72,12 @@ class Task:
     semantics: str | None = None
     notes: tuple[str, ...] = ()
     """What the user should know about how the data was read."""
+    group_names: Sequence[object] | None = None
+    """For each row, the group that the user wrote, or ""."""
+    is_guess: NDArray[np.bool_] | None = None
+    """Rows whose label may be only a model's answer. They are learnt from, and never scored."""
+    encoded: Mapping[str, NDArray[Any]] | None = None
+    """Each row's features from a model's own encoder, where some `images` are `GONE`."""
 
     @property
     def seen(self) -> NDArray[np.bool_]:

@@ -22,8 +22,44 @@ class Prediction:
     error: str | None = None
     """Why the image could not be read, in which case there are no classes."""
 
+    @property
+    def answer(self) -> str:
+        """The best class, unless the picture is unknown or could not be read."""
+        return "(unknown)" if self.unknown else next(iter(self.classes), "")
+
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "error" or value}
+
+
+class Predictions(list[Prediction]):
+    def to_frame(self) -> Any:
+        """A pandas data frame with the columns of `predict --csv`. It needs pandas."""
+        import pandas
+
+        top = max((len(prediction.classes) for prediction in self), default=0)
+        return pandas.DataFrame(
+            [table_row(prediction, top) for prediction in self], columns=table_header(top)
+        )
+
+
+def table_header(top: int) -> list[str]:
+    ranks = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("class", "probability")]
+    return ["image", "answer", *ranks, "p_unseen", "unknown", "error"]
+
+
+def table_row(prediction: Prediction, top: int) -> list[object]:
+    pairs = zip(prediction.classes, prediction.probabilities, strict=True)
+    ranks = [cell for name, probability in pairs for cell in (name, round(probability, 6))]
+    p_unseen, blanks = prediction.p_unseen and round(prediction.p_unseen, 6), [None] * (2 * top - len(ranks))
+    return [
+        prediction.image,
+        prediction.answer,
+        *ranks,
+        *blanks,
+        p_unseen,
+        prediction.unknown,
+        prediction.error,
+    ]
 
 
 def ranked(

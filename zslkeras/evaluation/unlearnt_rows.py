@@ -73,7 +73,7 @@ def _loaded(source: DataSource, classes: ClassTable, fitted: Report) -> tuple[Ta
     check_options(source, ready, words=True, has_classes=True)
     names, table = classes.names, "the model"
     if source.classes is not None:
-        checked = check_table(source.classes.expanduser(), classes.encoding or None, words=True)
+        checked = check_table(source.classes, classes.encoding or None, words=True)
         names, table = checked.names, checked.sheet.origin
     rows = own_rows(source, names)
     if source.classes is None:
@@ -86,10 +86,12 @@ def _loaded(source: DataSource, classes: ClassTable, fitted: Report) -> tuple[Ta
     is_offered = (
         np.ones(len(labels), bool) if rows.is_test is None else rows.is_test | np.isin(labels, unseen)
     )
-    is_test = ties.once_each(is_offered & ~ties.in_two_classes)
+    is_guess = np.zeros_like(is_offered) if rows.is_guess is None else rows.is_guess
+    is_test = ties.once_each(is_offered & ~ties.in_two_classes & ~is_guess)
     for mask, reason in (
         (ties.in_two_classes, "as copies filed under different classes"),
-        (~ties.in_two_classes & ~is_test, "as smaller or equal copies of other photos"),
+        (~ties.in_two_classes & is_guess, "that lie where `sort` put them"),
+        (~ties.in_two_classes & ~is_guess & ~is_test, "as smaller or equal copies of other photos"),
     ):
         if count := int((is_offered & mask).sum()):
             rows.notes.append(f"Left out {counted(count, 'row')}, {reason}.")

@@ -76,7 +76,7 @@ class FeatureStore:
         rows = self.find(digests)
         if (rows >= 0).all():
             return rows
-        missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0)}.values()))
+        missing = np.array(list({digests[i]: i for i in np.flatnonzero(rows < 0).tolist()}.values()))
         self.prepare(len(missing))
         for indices, features in compute(missing):
             for index, *values in zip(missing[indices], *features.values(), strict=True):
@@ -86,7 +86,7 @@ class FeatureStore:
                         f"{name(index)}: its features are not finite, or too large for float16, so they were not "
                         "cached. Check the backbone's weights, and the precision it runs in."
                     )
-            self.append([digests[i] for i in missing[indices]], features)
+            self.append([digests[i] for i in missing[indices].tolist()], features)
         return self.find(digests)
 
     def append(self, digests: Sequence[bytes], features: Mapping[str, np.ndarray]) -> None:

@@ -189,6 +189,8 @@ def task_features(
     start: int | None = None,
 ) -> FeatureRows:
     """The features of a task's `rows`. Blocks from `start` on were trained, so their output is not cached."""
+    if task.encoded is not None:
+        return FeatureRows.of(task.encoded, rows)
     if isinstance(encoder, ReadyFeatures):
         if task.features is None or task.features.shape[1] != encoder.width:
             raise InputError(

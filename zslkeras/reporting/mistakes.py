@@ -1,7 +1,9 @@
 """Which classes a model gets wrong, and what it takes them for."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -62,12 +64,15 @@ class Mistakes:
     def _confusion(self, label: int, taken_for: int) -> Confusion:
         task = self._task
         wrong = np.flatnonzero((self._labels == label) & (self._predicted == taken_for))
-        surest = task.test[wrong[np.argsort(-self._confidence[wrong], kind="stable")[:_EXAMPLES]]]
+        surest = task.test[wrong[np.argsort(-self._confidence[wrong], kind="stable")]]
         rows = np.concatenate([task.train, task.test])
-        reference = next(iter(self._thumbnails(rows[task.labels[rows] == taken_for][:1])), None)
-        examples = self._thumbnails(surest)
+        reference = next(self._thumbnails(rows[task.labels[rows] == taken_for]), None)
+        examples = list(islice(self._thumbnails(surest), _EXAMPLES))
         return Confusion(label, taken_for, len(wrong), self._images[label], examples, reference)
 
-    def _thumbnails(self, rows: np.ndarray) -> list[str]:
+    def _thumbnails(self, rows: np.ndarray) -> Iterator[str]:
+        """Of those rows whose photos are at hand."""
         images = self._task.images
-        return [] if images is None else [data_address(open_photo(images[r], _THUMBNAIL_SIDE)) for r in rows]
+        return (
+            data_address(open_photo(images[row], _THUMBNAIL_SIDE)) for row in rows if images and images[row]
+        )

@@ -10,6 +10,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+from zslkeras.data.memory import Memory
 from zslkeras.data.task import ClassTable
 from zslkeras.network import Network
 from zslkeras.storage import format_1, parts
@@ -26,6 +27,7 @@ class _Contents:
 
     network: Network
     table: ClassTable
+    memory: Memory | None = None
 
 
 @keras.saving.register_keras_serializable(*REGISTERED_NAME.split(">"))
@@ -53,25 +55,45 @@ class _Archive(keras.Model):
         store["class_vectors"] = np.asarray(self.contents.table.vectors, "float32")
         if self.contents.table.words is not None:
             store["class_words"] = self.contents.table.words
+        if self.contents.memory is not None:
+            for name, values in self.contents.memory.to_arrays().items():
+                store[f"memory.{name}"] = values
         for name, weight in parts.named_weights(self.contents.network).items():
             store[name] = weight.numpy()
 
     def load_own_variables(self, store: Any) -> None:
         words = np.array(store["class_words"]) if self.manifest.provenance.prompts else None
         self.contents.table = self.manifest.classes.table(np.array(store["class_vectors"]), words)
+        if names := self.manifest.memory:
+            self.contents.memory = Memory.from_arrays(
+                {name: np.array(store[f"memory.{name}"]) for name in names}
+            )
         for name, weight in parts.named_weights(self.contents.network).items():
             weight.assign(np.array(store[name]))
 
 
-def write_model(path: Path, network: Network, table: ClassTable, provenance: Provenance) -> None:
+def write_model(
+    path: Path, network: Network, table: ClassTable, provenance: Provenance, memory: Memory | None
+) -> None:
     foreign: list[keras.Layer] = []
-    classes = Classes(names=table.names, columns=table.columns, encoding=table.encoding)
-    manifest = Manifest(classes=classes, network=parts.describe(network, foreign), provenance=provenance)
+    classes = Classes(
+        names=table.names,
+        columns=table.columns,
+        encoding=table.encoding,
+        phrases=table.phrases,
+        rows=table.rows,
+    )
+    manifest = Manifest(
+        classes=classes,
+        network=parts.describe(network, foreign),
+        provenance=provenance,
+        memory=() if memory is None else tuple(memory.to_arrays()),
+    )
     with written_whole(path) as partial:
-        _Archive(manifest, _Contents(network, table), foreign).save(partial)
+        _Archive(manifest, _Contents(network, table, memory), foreign).save(partial)
 
 
-def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance]:
+def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance, Memory | None]:
     with (
         format_1.migrated(file.path)
         if file.format_version == 1
@@ -85,4 +107,4 @@ def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance]:
             ) from error
         except ValueError as error:
             raise InputError(f"{file.path} has weights that do not fit its layers. Copy it again.") from error
-    return contents.network, contents.table, file.manifest.provenance
+    return contents.network, contents.table, file.manifest.provenance, contents.memory

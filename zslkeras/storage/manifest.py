@@ -35,10 +35,12 @@ class Classes(_Record):
     names: tuple[str, ...]
     columns: tuple[str, ...]
     encoding: dict[str, Any]
+    phrases: tuple[str, ...] = ()
+    rows: tuple[dict[str, str], ...] | None = None
 
     def table(self, vectors: np.ndarray | None = None, words: np.ndarray | None = None) -> ClassTable:
         vectors = np.zeros((len(self.names), 0), "float32") if vectors is None else vectors
-        return ClassTable(self.names, vectors, self.columns, self.encoding, words=words)
+        return ClassTable(self.names, vectors, self.columns, self.encoding, self.phrases, words, self.rows)
 
 
 class Prompts(_Record):
@@ -68,12 +70,18 @@ class Provenance(_Record):
     """Their packed looks, by which resized copies are known too. Format 1 has none."""
     prompts: Prompts | None = None
     """None if it reads no words."""
+    photos: dict[str, tuple[int, int, int]] | None = None
+    """For each class with any: its training photos, its test photos, and how many of those were named rightly."""
+    history: tuple[str, ...] = ()
+    """What each update changed."""
 
 
 class Manifest(_Record):
     classes: Classes
     network: Part
     provenance: Provenance
+    memory: tuple[str, ...] = ()
+    """The names of the arrays of its `Memory`, which lie with the weights."""
 
     def to_config(self, foreign: list[dict[str, Any]]) -> dict[str, Any]:
         """The manifest goes as text, so that Keras never takes users' words for objects of its own."""

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from zslkeras.data.names import some_of
-from zslkeras.data.task import Task
+from zslkeras.data.task import GONE, Task
 from zslkeras.models.head import unit
 from zslkeras.network import Network
 from zslkeras.support.sampling import evenly_spaced, some_of_each
@@ -70,7 +70,7 @@ def _lost_classes(choice: Choice, names: Sequence[str]) -> Iterator[str]:
     if len(lost := np.flatnonzero((tried >= _FEWEST_PHOTOS) & (np.bincount(labels, wrong) > _LOST * tried))):
         pairs = (
             f"{names[c]!r} to {names[int(np.bincount(answers[wrong & (labels == c)]).argmax())]!r}"
-            for c in lost
+            for c in lost.tolist()
         )
         yield (
             f"These classes lose most of their held-out photos: {some_of(pairs, _MOST_NAMED)}. Add photos that "
@@ -102,7 +102,7 @@ def _strays(task: Task, network: Network, final: FittedFold) -> Iterator[str]:
     def described(index: int) -> str:
         row, names = task.train[rows[index]], task.classes.names
         image = task.images[row] if task.images else None
-        where = image if isinstance(image, Path) else f"row {row + 1}"
+        where = image if isinstance(image, Path) else "an earlier one" if image == GONE else f"row {row + 1}"
         return f"{where} ({names[seen[labels[index]]]!r}, but like {names[seen[nearest[index]]]!r})"
 
     if len(strays):

@@ -20,8 +20,13 @@ from zslkeras.training.folds import Fold
 EVIDENCE = ("names", "table", "photos", "unlabelled")
 
 
-def estimate(choice: Choice | None) -> dict[str, Any]:
-    """The "validation" and "evidence" of a report. With no choice, no class was held out."""
+def estimate(choice: Choice | None, is_guess: np.ndarray | None = None) -> dict[str, Any]:
+    """The "validation" and "evidence" of a report. With no choice, no class was held out.
+
+    `is_guess` marks the training rows that may not be scored.
+    """
+    if choice and is_guess is not None and is_guess.any():
+        choice = _without(choice, is_guess)
     added: dict[str, float | None] = dict.fromkeys(EVIDENCE)
     if choice is None:
         figures = dict.fromkeys(("zsl", "unseen", "seen", "h"))
@@ -45,6 +50,14 @@ def estimate(choice: Choice | None) -> dict[str, Any]:
     ranges = intervals(by_class, int(data.seen.sum()), int((~data.seen).sum()) or held_out)
     validation = {**figures, "intervals": ranges, "folds": len(folds), "classes_held_out": held_out}
     return {"validation": validation, "evidence": added}
+
+
+def _without(choice: Choice, is_guess: np.ndarray) -> Choice | None:
+    """None if too few rows are left to tell anything."""
+    is_scored = ~is_guess[np.concatenate([fitted.fold.scored for fitted in choice.trials.folds])]
+    if not choice.trials.evidence(choice.chosen).take(is_scored).two_sided:
+        return None
+    return replace(choice, parts=[replace(part, rows=part.rows & is_scored) for part in choice.parts])
 
 
 def _with_rivals(fold: Fold, every_rival: bool, seed: int) -> np.ndarray:
@@ -86,4 +99,5 @@ def _h_by_words(choice: Choice, phrases: float) -> float | None:
         )
 
     evidence = Evidence.join(map(of_fold, range(len(trials.folds))))
+    evidence = evidence.take(np.any([part.rows for part in choice.parts], axis=0))
     return metrics.accuracies(evidence, evidence.lead)["h"]

@@ -1,7 +1,7 @@
 """Where a fit's features come from: a frozen backbone, a backbone that trains, or a file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import keras
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from zslkeras.config.backbones import READY_FEATURES, Backbone, find_backbone, find_backbones
 from zslkeras.config.settings import Settings
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
-from zslkeras.data.task import ClassTable, Task
+from zslkeras.data.task import ClassTable, Image, Task
 from zslkeras.encoders.building import build_encoder
 from zslkeras.encoders.encoder import PARTNER, Encoder, ImageEncoder, ReadyFeatures
 from zslkeras.extraction.extract import WIDE_VIEW, extract, task_features
 from zslkeras.extraction.feature_rows import FeatureRows
+from zslkeras.storage.manifest import Prompts
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
@@ -33,6 +34,7 @@ class FeatureSource:
     """The forms of `rows` that a backbone is trained on."""
     classes: ClassTable | None = None
     """The task's table with its words, if the fit reads them."""
+    prompts: Prompts | None = None
     trust: Trust | None = None
 
 
@@ -98,7 +100,8 @@ def prepare_source(
         ready = ReadyFeatures(task.features.shape[1], root=bool(settings.features.root and lowest >= 0))
         return FeatureSource(ready, task_features(ready, task, task.train, precision, progress))
     # The text side comes first, and is gone before the image side takes its memory.
-    classes = with_words(task.classes, prompts_for(settings), progress) if settings.words is True else None
+    prompts = prompts_for(settings) if settings.words is True else None
+    classes = with_words(task.classes, prompts, progress) if prompts else None
     encoder = encoder_for(task, settings, progress)
     assert task.images is not None
     images = [task.images[row] for row in task.train]
@@ -107,20 +110,9 @@ def prepare_source(
     if settings.finetune or settings.backbone == "tiny":
         start = 0 if thaw.blocks == "all" else max(len(encoder.blocks) - thaw.blocks, 0)
     rows = extract(encoder, images + tested, precision, progress, start).take(np.arange(len(images)))
-    if classes and task.seen.sum() >= FEWEST_SEEN_CLASSES:
-        seen = classes.take(np.flatnonzero(task.seen))
-        trust = Trust.measured(seen, rows, renumbered(task.labels[task.train], task.seen))
-        name = settings.fusion.partner
-        if (
-            name
-            and not encoder.branches
-            and (pair := _better_pair(encoder, rows, task, trust, settings, progress))
-        ):
-            encoder = pair
-            rows = extract(encoder, images + tested, precision, progress).take(np.arange(len(images)))
-        return FeatureSource(encoder, rows, classes=classes, trust=trust)
     if start is None:
-        return FeatureSource(encoder, rows, classes=classes)
+        source = FeatureSource(encoder, rows, classes=classes, prompts=prompts)
+        return _with_trust(source, task, settings, progress, tested)
 
     if start == 0:
         views = [WIDE_VIEW if encoder.crop < 1 else 0]
@@ -128,6 +120,35 @@ def prepare_source(
         views = list(range(thaw.views)) if thaw.mirror else list(range(0, 2 * thaw.views, 2))
     forms = [extract(encoder, images, precision, progress, start, view) if view else rows for view in views]
     return FeatureSource(encoder, rows, start, forms)
+
+
+def source_through(
+    encoder: Encoder, prompts: Prompts | None, task: Task, settings: Settings, progress: Progress
+) -> FeatureSource:
+    """For a fitted model's encoder, and a task whose table has its words already."""
+    rows = task_features(encoder, task, task.train, settings.features.precision, progress)
+    source = FeatureSource(encoder, rows, classes=task.classes if prompts else None, prompts=prompts)
+    return _with_trust(source, task, settings, progress, [])
+
+
+def _with_trust(
+    source: FeatureSource, task: Task, settings: Settings, progress: Progress, tested: list[Image]
+) -> FeatureSource:
+    """Measure what the words say, and add a second backbone if that helps and the photos are all there."""
+    encoder, rows = source.encoder, source.rows
+    if source.classes is None or task.seen.sum() < FEWEST_SEEN_CLASSES:
+        return source
+    assert isinstance(encoder, ImageEncoder) and task.images is not None
+    seen = source.classes.take(np.flatnonzero(task.seen))
+    trust = Trust.measured(seen, rows, renumbered(task.labels[task.train], task.seen))
+    may_pair = settings.fusion.partner and not encoder.branches and task.encoded is None
+    if may_pair and (pair := _better_pair(encoder, rows, task, trust, settings, progress)):
+        images = [task.images[row] for row in task.train]
+        rows = extract(pair, images + tested, settings.features.precision, progress).take(
+            np.arange(len(images))
+        )
+        return replace(source, encoder=pair, rows=rows, trust=trust)
+    return replace(source, trust=trust)
 
 
 def plain_features(task: Task, settings: Settings, progress: Progress) -> np.ndarray:

@@ -15,25 +15,24 @@ from zslkeras.network import Network
 from zslkeras.storage.manifest import Provenance
 from zslkeras.training.advice import advice
 from zslkeras.training.estimate import estimate
-from zslkeras.training.feature_source import prepare_source
+from zslkeras.training.feature_source import FeatureSource, prepare_source
 from zslkeras.training.folds import TrainingSet
 from zslkeras.training.names_alone import without_validation
 from zslkeras.training.protocol import Protocol
 from zslkeras.training.trainer import Trainer
-from zslkeras.training.words import prompts_for
 
 _REPORTED = {"method", "gate", "finetune", "recipe", "shots", "seed", "words", "unseen_share"}
 
 
 def train(
-    task: Task, settings: Settings, trainer: Trainer, for_test: bool
+    task: Task, settings: Settings, trainer: Trainer, for_test: bool, source: FeatureSource | None = None
 ) -> tuple[Network, ClassTable, Provenance, dict[str, float]]:
     """Also returns the seconds spent on "features" and on "training"."""
     started = time.monotonic()
-    source = prepare_source(task, settings, trainer.progress, for_test)
+    source = source or prepare_source(task, settings, trainer.progress, for_test)
     prepared = time.monotonic()
     if "map" not in source.rows and source.start is None and settings.method in ("ensemble", "setnet"):
-        trainer.progress.note("Ready features have no map to attend to, so SetNet has a single projector.")
+        trainer.progress.note("These features have no map to attend to, so SetNet has a single projector.")
     data = TrainingSet.of(task, source.classes)
     if data.seen.sum() < FEWEST_SEEN_CLASSES:
         network, chosen = without_validation(source, data, settings)
@@ -43,7 +42,10 @@ def train(
         choice = protocol.choose(protocol.fit_validation_folds())
         final = protocol.fit_final_fold()
         network, chosen = protocol.finish(final, choice), choice.chosen
-        ran = {**estimate(choice), "warnings": advice(task, network, final, choice, source.trust)}
+        ran = {
+            **estimate(choice, None if task.is_guess is None else task.is_guess[task.train]),
+            "warnings": advice(task, network, final, choice, source.trust),
+        }
 
     backbone, precision = settings.backbone, "float32"
     if not isinstance(source.encoder, ImageEncoder):
@@ -58,7 +60,7 @@ def train(
         "backbone": backbone,
         **settings.model_dump(include=_REPORTED),
         "precision": precision,
-        "close_up": "box" in source.rows,
+        "close_up": isinstance(source.encoder, ImageEncoder) and source.encoder.close_up,
         **ran,
         "chosen": {**chosen, **network.gate.to_json()},
         "version": version("zslkeras"),
@@ -70,7 +72,7 @@ def train(
         trained_from_block=source.start,
         trained_on=fingerprints.pack(fingerprints.row_marks(task, task.train)),
         trained_on_looks=fingerprints.pack(fingerprints.row_looks(task, task.train)),
-        prompts=prompts_for(settings) if source.classes else None,
+        prompts=source.prompts,
     )
     return (
         network,

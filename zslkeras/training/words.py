@@ -54,6 +54,23 @@ def with_words(table: ClassTable, prompts: Prompts, progress: Progress) -> Class
     return replace(table, words=words)
 
 
+def with_known_words(
+    table: ClassTable, known: ClassTable, prompts: Prompts, progress: Progress
+) -> ClassTable:
+    """As `with_words`. The text side is needed only for the classes that read otherwise than in `known`."""
+
+    def texts(classes: ClassTable) -> list[tuple[str, str]]:
+        return list(zip(map(spoken, classes.names), classes.phrases or [""] * len(classes), strict=True))
+
+    assert known.words is not None
+    index_of = {text: index for index, text in enumerate(texts(known))}
+    places = np.array([index_of.get(text, -1) for text in texts(table)])
+    words = known.words[places]
+    if len(new := np.flatnonzero(places < 0)):
+        words[new] = with_words(table.take(new), prompts, progress).words
+    return replace(table, words=words)
+
+
 @dataclass(frozen=True)
 class Trust:
     """Where a fusion's weights start. Validation classes may then move them."""

@@ -68,6 +68,8 @@ def assemble(rows: LabelledRows, table: CheckedTable, unseen: Indices, seed: int
             len(table.columns), "attributes"
         ),
         notes=(*table.notes, *notes),
+        group_names=rows.groups,
+        is_guess=rows.is_guess,
     )
 
 
@@ -90,8 +92,15 @@ def _split(
     leave_out(~is_held & np.isin(ties.copies, ties.copies[used & is_held]), "as copies of test rows")
     # A copy would weigh its photo twice, in training and in the score.
     leave_out(~ties.once_each(used), "as smaller or equal copies of other photos")
+    is_guess = (
+        np.zeros_like(used) if rows.is_guess is None else np.isin(ties.groups, ties.groups[rows.is_guess])
+    )
+    leave_out(of_unseen & is_guess, "of unseen classes, that lie where `sort` put them")
     if rows.is_test is None:
-        seen_rows, unseen_rows = np.flatnonzero(used & ~of_unseen), np.flatnonzero(used & of_unseen)
+        seen_rows, unseen_rows = (
+            np.flatnonzero(used & ~of_unseen & ~is_guess),
+            np.flatnonzero(used & of_unseen),
+        )
         rng = np.random.default_rng(seed)
         is_held[hold_out_rows(seen_rows, labels, ties.groups, TEST_FRACTION, rng, unseen_rows)[1]] = True
     in_train = used & ~is_held & ~of_unseen
@@ -140,6 +149,4 @@ def _check_split(
 
 
 def _some_rows(rows: LabelledRows, chosen: Mask) -> str:
-    return some_of(
-        rows.images[row] if rows.images else f"vector {row}" for row in np.flatnonzero(chosen).tolist()
-    )
+    return some_of(map(rows.described, np.flatnonzero(chosen).tolist()))

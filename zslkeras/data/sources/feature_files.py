@@ -43,6 +43,13 @@ def feature_rows(path: Path, table_names: Sequence[str], in_order: bool = True) 
         raise InputError(f"{path} is not found. --features takes an .npz or .mat file.")
     is_mat = path.suffix.lower() == ".mat"
     arrays = read_mat(path, _REQUIRED, _OPTIONAL) if is_mat else _read_npz(path)
+    return array_rows(arrays, path, table_names, in_order, is_mat)
+
+
+def array_rows(
+    arrays: Arrays, path: Path, table_names: Sequence[str], in_order: bool, is_mat: bool = False
+) -> LabelledRows:
+    """`path` names the arrays in messages."""
     count = arrays["labels"].size
     for name in ("split", "groups"):
         if name in arrays and arrays[name].size != count:
@@ -51,7 +58,7 @@ def feature_rows(path: Path, table_names: Sequence[str], in_order: bool = True) 
             )
 
     rows = LabelledRows(str(path), path.stem, [], features=_features(path, arrays["features"], count, is_mat))
-    rows.class_names = _class_names(rows, arrays, table_names, in_order, first=int(is_mat))
+    rows.class_names = label_names(rows, arrays, table_names, in_order, first=int(is_mat))
     if "groups" in arrays:
         rows.groups = cell_texts(arrays["groups"])
     if "validation_classes" in arrays:
@@ -98,7 +105,7 @@ def _features(path: Path, features: NDArray[Any], count: int, is_mat: bool) -> N
     return features
 
 
-def _class_names(
+def label_names(
     rows: LabelledRows, arrays: Arrays, table_names: Sequence[str], in_order: bool, first: int
 ) -> list[str]:
     labels = arrays["labels"].ravel()

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from zslkeras.data.images import content_digests, pixel_count
+from zslkeras.data.images import content_digest, content_digests, pixel_count
 from zslkeras.data.near_copies import first_alike, image_looks
 from zslkeras.data.sources.labelled import LabelledRows
 from zslkeras.data.splits import first_linked
-from zslkeras.data.task import Indices
+from zslkeras.data.task import Image, Indices
 from zslkeras.support.errors import InputError
 
 type Mask = NDArray[np.bool_]
@@ -51,7 +51,7 @@ def find_ties(rows: LabelledRows, labels: Indices) -> Ties:
         images = rows.images or ()
         # Empty files are left for the check that names unreadable images.
         digests = enumerate(content_digests(images))
-        same = _first_equal(digest if images[row].stat().st_size else row for row, digest in digests)
+        same = _first_equal(row if digest == content_digest(b"") else digest for row, digest in digests)
         copies = _joined(same, first_alike(image_looks(images), labels))
         photos = _first_equal(zip(copies.tolist(), labels.tolist(), strict=True))
         ranks, copied = each.copy(), np.flatnonzero(np.bincount(photos)[photos] > 1)
@@ -73,10 +73,10 @@ def in_several_classes(first: Indices, labels: Indices) -> Mask:
     return np.isin(first, first[labels != labels[first]])
 
 
-def _originals_first(image: Path) -> tuple[int, int]:
+def _originals_first(image: Image) -> tuple[int, int]:
     """The most pixels, then the shortest name. A small PNG can outweigh its JPEG, so bytes do not tell."""
     with suppress(InputError):
-        return -pixel_count(image), len(image.name)
+        return -pixel_count(image), len(image.name) if isinstance(image, Path) else 0
     return 0, 0
 
 

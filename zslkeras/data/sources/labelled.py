@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data.names import counted, lines_of, match_name
-from zslkeras.data.task import Indices
+from zslkeras.data.task import Image, Indices
 from zslkeras.support.errors import InputError, suggestion
 
 IS_TEST = {
@@ -27,15 +27,22 @@ class LabelledRows:
     name: str
     class_names: Sequence[str]
     """For each row, its class as the user wrote it."""
-    images: Sequence[Path] | None = None
+    images: Sequence[Image] | None = None
     features: NDArray[np.floating[Any]] | None = None
     groups: Sequence[object] | None = None
     """For each row, a value that its group shares, or "" for none."""
     is_test: NDArray[np.bool_] | None = None
+    is_guess: NDArray[np.bool_] | None = None
+    """Rows that lie where `sort` put them."""
     validation_classes: Sequence[str] | None = None
     row_numbers: Sequence[int] = ()
     """Where each row stands in a manifest, for messages."""
     notes: list[str] = field(default_factory=list)
+
+    def described(self, row: int) -> str:
+        if self.images is None:
+            return f"vector {row}"
+        return str(image) if isinstance(image := self.images[row], Path) else f"picture {row}"
 
 
 def is_test(words: Sequence[str], error: Callable[[int, str], InputError]) -> NDArray[np.bool_]:

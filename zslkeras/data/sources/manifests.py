@@ -14,14 +14,18 @@ _PATH_TITLES = ("path", "image path", "file path", "filepath", "file", "filename
 
 
 def manifest_rows(path: Path) -> LabelledRows:
-    sheet = read_sheet(path, _PATH_TITLES, of_classes=False)
+    """Paths are relative to the manifest."""
+    return sheet_rows(read_sheet(path, _PATH_TITLES, of_classes=False), path.parent, path.stem)
+
+
+def sheet_rows(sheet: Sheet, folder: Path, name: str) -> LabelledRows:
     path_column, class_column = _required(sheet, _PATH_TITLES), _required(sheet, CLASS_TITLES)
     group_column, split_column = sheet.find(["group"]), sheet.find(["split"])
 
-    # Paths are relative to the manifest, and may have been written on Windows.
-    images = [path.parent / cell.replace("\\", "/") for cell in sheet.columns[path_column]]
-    require_files(images, f"Correct the paths in {path}, which start from its own folder:")
-    rows = LabelledRows(str(path), path.stem, sheet.columns[class_column], images=images, notes=sheet.notes)
+    # Paths may have been written on Windows.
+    images = [folder / cell.replace("\\", "/") for cell in sheet.columns[path_column]]
+    require_files(images, f"Correct the paths in {sheet.origin}, which start from {folder.absolute()}:")
+    rows = LabelledRows(sheet.origin, name, sheet.columns[class_column], images=images, notes=sheet.notes)
     rows.row_numbers = sheet.row_numbers
     if group_column is not None:
         rows.groups = ["" if is_unknown(cell) else match_name(cell) for cell in sheet.columns[group_column]]
@@ -30,7 +34,7 @@ def manifest_rows(path: Path) -> LabelledRows:
     used = (path_column, class_column, group_column, split_column)
     if unused := [title for index, title in enumerate(sheet.header) if title and index not in used]:
         rows.notes.append(
-            f"Columns of {path.name} left out: {some_of(unused)}. It may have `group` and `split`."
+            f"Columns of {Path(sheet.origin).name} left out: {some_of(unused)}. It may have `group` and `split`."
         )
     return rows
 

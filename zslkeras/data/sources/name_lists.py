@@ -11,7 +11,7 @@ from zslkeras.data.tables.reading import CLASS_TITLES
 from zslkeras.support.errors import InputError
 
 
-def listed_names(given: str | Path | Sequence[str]) -> list[str]:
+def listed_names(given: str | Path | Sequence[str], option: str = "--names") -> list[str]:
     """Read `--names`: a sequence of names, names joined by commas, or a file with a name on each line."""
     if not isinstance(given, str | Path):
         names = list(map(str, given))
@@ -21,17 +21,17 @@ def listed_names(given: str | Path | Sequence[str]) -> list[str]:
         names = [line for line in read_text(Path(file))[0].splitlines() if line.strip()]
         names = names[1:] if names and match_name(names[0]) in CLASS_TITLES else names
     elif isinstance(given, Path) or ("," not in given and given.lower().endswith((".txt", ".csv"))):
-        raise InputError(f"--names: {given} is not found. Give a file with a class on each line, or names.")
+        raise InputError(f"{option}: {given} is not found. Give a file with a class on each line, or names.")
     else:
         names = next(csv_reader([" ".join(given.split())]), [""])
-    check_class_count("--names", len(names))
+    check_class_count(option, len(names))
     names, first_with = [" ".join(name.split()) for name in names], dict[str, str]()
     for number, name in enumerate(names or [""], start=1):
         if not match_name(name):
-            raise InputError(f"--names: name {number} is empty. Remove it, or the comma before it.")
+            raise InputError(f"{option}: name {number} is empty. Remove it, or the comma before it.")
         if match_name(name) in first_with:
             raise InputError(
-                f"--names: {name!r} repeats {first_with[match_name(name)]!r}. Give each class once."
+                f"{option}: {name!r} repeats {first_with[match_name(name)]!r}. Give each class once."
             )
         first_with[match_name(name)] = name
     return names

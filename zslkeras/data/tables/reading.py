@@ -1,7 +1,7 @@
 """Read a class table: a row for each class, and columns of any kind."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,23 +9,27 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from zslkeras.config.settings import InMemory
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES, check_class_count
 from zslkeras.data.names import counted, lines_of, match_name, some_of
 from zslkeras.data.sentences import UNREAD_TEXT, embed_sentences
-from zslkeras.data.tables.cells import cell_text, is_unknown, readings
+from zslkeras.data.tables.cells import is_unknown, readings
 from zslkeras.data.tables.encoding import Column, Encoding, Values, stored_encoding
 from zslkeras.data.tables.footers import drop_footer
 from zslkeras.data.tables.headers import refuse_missing_header
 from zslkeras.data.tables.kinds import detect_columns, is_row_number
 from zslkeras.data.tables.phrases import row_phrases
+from zslkeras.data.tables.records import records_sheet
 from zslkeras.data.tables.scaling import fit_encoding, shared_scale
 from zslkeras.data.tables.sheets import Sheet, read_sheet
 from zslkeras.data.tables.summary import summary
 from zslkeras.data.tables.values import table_values, titles_of
-from zslkeras.data.task import ClassTable
+from zslkeras.data.task import ClassTable, Row
 from zslkeras.support.errors import InputError, suggestion
 
 CLASS_TITLES = ("class", "class name", "classname", "classes", "label", "name", "species")
+# A model keeps its rows as written, and reads them each time it is opened.
+_MOST_KEPT_CELLS, _MOST_KEPT_LETTERS = 500_000, 16_000_000
 
 
 class CheckedTable:
@@ -36,7 +40,7 @@ class CheckedTable:
     ) -> None:
         check_class_count(sheet.origin, len(sheet.row_numbers))
         self.sheet, self.stored, self.words = sheet, stored, stored.words if stored else words
-        self.names, self._name_column = _names(sheet, name_column), name_column
+        self.names, self._name_column = class_names(sheet, name_column), name_column
         self._seen = list(seen or range(len(self.names)))
         if stored:
             ignored = _match_columns(sheet, name_column, stored)
@@ -80,7 +84,18 @@ class CheckedTable:
         if not self.words:
             self._refuse_twins(vectors)
         phrases = row_phrases(self.sheet, [*self.columns, *self._word_columns]) if self.words else ()
-        return ClassTable(self.names, vectors, encoding.labels, encoding.to_json(), phrases)
+        return ClassTable(
+            self.names, vectors, encoding.labels, encoding.to_json(), phrases, rows=self._rows()
+        )
+
+    def _rows(self) -> tuple[Row, ...] | None:
+        sheet = self.sheet
+        if (
+            len(sheet.header) * len(self.names) > _MOST_KEPT_CELLS
+            or sum(len(cell) for cells in sheet.columns for cell in cells) > _MOST_KEPT_LETTERS
+        ):
+            return None
+        return written_rows(sheet, self._name_column)
 
     def _detect(self) -> list[str]:
         """Find the columns and their values. Return those that are left out."""
@@ -129,36 +144,43 @@ class CheckedTable:
         raise InputError(f"{self.sheet.origin} {cause}:{lines_of((some_of(n, 5, ' = ') for n in named), 10)}")
 
 
+def written_rows(sheet: Sheet, name_column: int) -> tuple[Row, ...]:
+    kept = [index for index, title in enumerate(sheet.header) if title and index != name_column]
+    return tuple({sheet.header[i]: cells[i] for i in kept} for cells in zip(*sheet.columns, strict=True))
+
+
 def read_class_table(path: Path | str, encoding: dict[str, Any] | None = None) -> ClassTable:
     """Read a CSV, TSV or workbook. With a model's `encoding`, match columns by name and encode as it did."""
     return check_table(Path(path), encoding).encode()
 
 
-def encode_rows(rows: Sequence[Mapping[str, object]], encoding: dict[str, Any] | None) -> ClassTable:
-    """Do as `read_class_table` on dicts, each with its name under "class". A key left out is unknown."""
-    if not rows:
+def encode_rows(rows: Any, encoding: dict[str, Any] | None) -> ClassTable:
+    """Do as `read_class_table` on a data frame, or on dicts that have a "class". A key left out is unknown."""
+    if isinstance(rows, list | tuple) and not rows:
         raise InputError("No classes were given. Pass a dict for each.")
     stored = None if encoding is None else stored_encoding(encoding)
-    titles = {match_name(key): key for row in [{"class": ""}, *rows] for key in row}
-    if stored:
-        expected = {
-            match_name(column.name): column.name for column in [*stored.columns, *stored.word_columns]
-        }
-        for key in (key for key in titles if key != "class" and key not in expected):
-            raise InputError(f"The model has no column {titles[key]!r}.{suggestion(key, expected.values())}")
-        titles |= expected
-    cells = [{match_name(key): cell_text(value) for key, value in row.items()} for row in rows]
-    columns: list[Sequence[str]] = [[row.get(key, "") for row in cells] for key in titles]
-    sheet = Sheet("The list of classes", list(titles.values()), range(1, len(rows) + 1), columns)
-    return CheckedTable(sheet, _name_column(sheet), stored, words=False).encode()
+    expected = [column.name for column in (*stored.columns, *stored.word_columns)] if stored else []
+    sheet = records_sheet(rows, "The list of classes", expected)
+    known = {*map(match_name, expected), match_name(sheet.header[name_column := _given_name_column(sheet)])}
+    if stored and (extra := [title for title in sheet.header if match_name(title) not in known]):
+        raise InputError(f"The model has no column {extra[0]!r}.{suggestion(extra[0], expected)}")
+    return CheckedTable(sheet, name_column, stored, words=False).encode()
 
 
-def check_table(path: Path, encoding: dict[str, Any] | None, words: bool = False) -> CheckedTable:
-    stored = None if encoding is None else stored_encoding(encoding)
-    sheet = read_sheet(path, CLASS_TITLES, of_classes=True)
+def class_sheet(table: Path | InMemory) -> tuple[Sheet, int]:
+    """A table's rows that are classes, and the column of their names."""
+    if isinstance(table, InMemory):
+        sheet = records_sheet(table.value, "The class table")
+        return sheet, _given_name_column(sheet)
+    sheet = read_sheet(table.expanduser(), CLASS_TITLES, of_classes=True)
     name_column = _name_column(sheet)
     refuse_missing_header(sheet.origin, sheet.header, sheet.columns, name_column, CLASS_TITLES)
     drop_footer(sheet, name_column)
+    return sheet, name_column
+
+
+def check_table(table: Path | InMemory, encoding: dict[str, Any] | None, words: bool = False) -> CheckedTable:
+    stored, (sheet, name_column) = None if encoding is None else stored_encoding(encoding), class_sheet(table)
     if stored and stored.words and len(sheet.header) == 1:
         blanks = [[""] * len(sheet.row_numbers)] * len(stored.columns)
         header = [*sheet.header, *(column.name for column in stored.columns)]
@@ -171,6 +193,12 @@ def check_names(names: Sequence[str], origin: str) -> CheckedTable:
     return CheckedTable(Sheet(origin, ["class"], range(1, len(names) + 1), [names]), 0, None, words=True)
 
 
+def _given_name_column(sheet: Sheet) -> int:
+    if sheet.find(CLASS_TITLES) is None:
+        raise InputError(f"{sheet.origin} has no name for its classes. Put each under the key 'class'.")
+    return _name_column(sheet)
+
+
 def _name_column(sheet: Sheet) -> int:
     if titled := [sheet.positions[title] for title in CLASS_TITLES if title in sheet.positions]:
         # In a table of animals, `class` may be the taxon, with the names under `species`.
@@ -181,7 +209,7 @@ def _name_column(sheet: Sheet) -> int:
     return filled[is_numbered and not all(readings(cell)[0] for cell in sheet.columns[filled[1]] if cell)]
 
 
-def _names(sheet: Sheet, name_column: int) -> tuple[str, ...]:
+def class_names(sheet: Sheet, name_column: int) -> tuple[str, ...]:
     names = tuple(" ".join(name.split()) for name in sheet.columns[name_column])
     first_with: dict[str, int] = {}
     for row, name in enumerate(names):

@@ -1,0 +1,1 @@
+"""Making a model, updating it, and sorting photos with it."""

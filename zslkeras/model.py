@@ -1,0 +1,77 @@
+"""The one fitted object that users hold."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from zslkeras.classifier import Classifier
+from zslkeras.config.precedence import resolve
+from zslkeras.data.images import find_images
+from zslkeras.data.names import some_of
+from zslkeras.data.sources.name_lists import listed_names
+from zslkeras.lifecycle.sorting import Sorted, sort
+from zslkeras.lifecycle.updating import update
+from zslkeras.storage import summary
+from zslkeras.support.progress import Progress, progress_for
+
+type PathLike = str | Path
+
+
+class Model(Classifier):
+    """What `zslkeras.fit` and `zslkeras.load` return: a classifier that can also sort photos and be updated."""
+
+    def update(
+        self,
+        images: Any = None,
+        *,
+        features: Any = None,
+        labels: Any = None,
+        classes: Any = None,
+        names: PathLike | Sequence[str] | None = None,
+        remove: PathLike | Sequence[str] | None = None,
+        rename: Mapping[str, str] | None = None,
+        out: PathLike | None = None,
+        export: bool = True,
+        verbose: bool | Progress = True,
+    ) -> Self:
+        """Fit a new model on what this one remembers and on what is given. This one is left as it is.
+
+        Args:
+            images, features, labels: more photos or vectors, of any classes, given as to `fit`.
+            classes: rows for new classes, or cells that replace those of known ones.
+            names: new classes, for a model that reads words.
+            rename: each new name by the old.
+            out: the new model's folder; by default a new one under saved_models/.
+
+        Returns:
+            The new model. Its `report["update"]` says what changed, and the accuracy before and after.
+        """
+        data = {"images": images, "features": features, "labels": labels, "classes": classes, "names": names}
+        removed = listed_names(remove, "--remove") if remove else []
+        folder = None if out is None else Path(out).expanduser()
+        return update(self, resolve(data)[0], removed, rename or {}, folder, export, progress_for(verbose))
+
+    def sort(
+        self,
+        images: PathLike | Iterable[PathLike],
+        to: PathLike,
+        sure: float = 0.8,
+        verbose: bool | Progress = True,
+    ) -> Sorted:
+        """Copy photos into a folder for each class, or into `_unsure` if the best one's probability is under `sure`."""
+        paths, progress = [images] if isinstance(images, str | Path) else images, progress_for(verbose)
+        self.network.image_encoder  # noqa: B018 (refuses a model of ready features)
+        files = find_images((Path(path).expanduser() for path in paths), progress.note)
+        return sort(self, files, Path(to).expanduser(), sure, progress)
+
+    def info(self) -> dict[str, Any]:
+        """The classes with their evidence and accuracy, and how the model was made."""
+        return summary.info(self.classes, self.seen.tolist(), self.provenance, self.memory is not None)
+
+    def __repr__(self) -> str:
+        return f"<zslkeras model {summary.headline(self.info())}>"
+
+    def _repr_html_(self) -> str:
+        lines = (summary.headline(self.info()), some_of(self.classes.names, 20))
+        return "<p><b>{}</b><br>{}</p>".format(*map(html.escape, lines))
