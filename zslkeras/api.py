@@ -16,7 +16,7 @@ from zslkeras.config.precedence import changed, config_text, read_config, resolv
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import fingerprints
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
-from zslkeras.data.loading import kind_of, load_task, task_for
+from zslkeras.data.loading import kind_of, load_task, task_for, with_pile
 from zslkeras.data.sources.feature_files import FEATURES_COMMAND, write_features
 from zslkeras.data.task import Task
 from zslkeras.data.writing import check_arrays_path
@@ -46,6 +46,7 @@ def fit(
     labels: Any = None,
     classes: Any = None,
     names: PathLike | Sequence[str] | None = None,
+    unlabelled: Any = None,
     unseen: PathLike | Sequence[str] | None = None,
     split: str | None = None,
     semantics: str | None = None,
@@ -75,6 +76,7 @@ def fit(
         dataset: a dataset's name, or a `zslkeras.data.Task` of your own.
         images, features, classes: paths, or data in memory: a data frame or a list of dicts for a table or a
             manifest; pictures or an array of vectors, with `labels`; or a `tf.data.Dataset` of (picture, label).
+        unlabelled: a folder or pictures, like those that the model is to name.
         seeds: repeat the fit with this many seeds, and report the mean and deviation. The first is saved.
         settings: other settings by their dotted names, as in `{"setnet.maps": 4}`.
         out: the model folder; by default a new one under saved_models/.
@@ -86,7 +88,13 @@ def fit(
         The classifier, with its `report` and its `folder`.
     """
     data = {"images": images, "features": features, "classes": classes, "unseen": unseen, "split": split}
-    data |= {"semantics": semantics, "data_dir": data_dir, "names": names, "labels": labels}
+    data |= {
+        "semantics": semantics,
+        "data_dir": data_dir,
+        "names": names,
+        "labels": labels,
+        "unlabelled": unlabelled,
+    }
     chosen: dict[str, Any] = {
         "method": method,
         "gate": gate,
@@ -108,7 +116,8 @@ def _resolved(
     config: PathLike | None,
 ) -> tuple[DataSource | Task, Settings]:
     if isinstance(dataset, Task):
-        return dataset, resolve(options, settings, config, kind_of(dataset))[1]
+        source, resolved = resolve(options, settings, config, kind_of(dataset))
+        return with_pile(dataset, source, resolved), resolved
     return resolve({**options, "dataset": dataset}, settings, config)
 
 

@@ -29,6 +29,7 @@ class Model(Classifier):
         labels: Any = None,
         classes: Any = None,
         names: PathLike | Sequence[str] | None = None,
+        unlabelled: Any = None,
         remove: PathLike | Sequence[str] | None = None,
         rename: Mapping[str, str] | None = None,
         out: PathLike | None = None,
@@ -41,6 +42,7 @@ class Model(Classifier):
             images, features, labels: more photos or vectors, of any classes, given as to `fit`.
             classes: rows for new classes, or cells that replace those of known ones.
             names: new classes, for a model that reads words.
+            unlabelled: as for `fit`. An earlier pile is not remembered.
             rename: each new name by the old.
             out: the new model's folder; by default a new one under saved_models/.
 
@@ -48,6 +50,7 @@ class Model(Classifier):
             The new model. Its `report["update"]` says what changed, and the accuracy before and after.
         """
         data = {"images": images, "features": features, "labels": labels, "classes": classes, "names": names}
+        data["unlabelled"] = unlabelled
         removed = listed_names(remove, "--remove") if remove else []
         folder = None if out is None else Path(out).expanduser()
         return update(self, resolve(data)[0], removed, rename or {}, folder, export, progress_for(verbose))

@@ -13,6 +13,7 @@ from zslkeras.gating.detector import Detector, no_evidence
 from zslkeras.gating.gate import Gate
 from zslkeras.gating.guard import Guard
 from zslkeras.models.scorer import Scorer
+from zslkeras.models.shift import Shift
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import fixed_weight, keep_arguments
 
@@ -43,6 +44,7 @@ class Network(keras.Model):
         seen: ArrayLike,
         class_embeddings: ArrayLike,
         guard: Guard | None = None,
+        shift: Shift | None = None,
     ) -> None:
         super().__init__(name="zslkeras")
         self.seen = np.array(seen, bool)
@@ -78,6 +80,8 @@ class Network(keras.Model):
             embedding = tf.where(
                 observed["clearance"][:, None] < 0, self.novel_scorer.embed_images(own), embedding
             )
+        if self.shift:
+            observed["aligned"] = features["aligned"]
         return {**observed, "embedding": embedding / self.scale}
 
     def classify(self, features: Mapping[str, Any], new_embeddings: tf.Tensor | None = None) -> Outputs:
@@ -94,4 +98,9 @@ class Network(keras.Model):
         if self.guard:
             added = [] if new_embeddings is None else [self.guard(new_embeddings)]
             scores -= tf.concat([self.guard.markdowns, *added], axis=0)
-        return {**observed, "scores": scores, **self.gate.decide(scores, seen, observed)}
+        verdict = self.gate.decide(scores, seen, observed)
+        if self.shift:
+            scores += self.shift(observed["aligned"], classes=tf.size(seen))
+            # The threshold for `unknown` was set on scores with no shift.
+            verdict = self.gate.decide(scores, seen, observed) | {"unknown": verdict["unknown"]}
+        return {**observed, "scores": scores, **verdict}

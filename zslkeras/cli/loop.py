@@ -14,7 +14,7 @@ from zslkeras.support.errors import InputError
 _MOST_FOLDERS_SHOWN = 30
 
 
-@shared.with_options({name: shared.DATA[name] for name in ("images", "features")})
+@shared.with_options({name: shared.DATA[name] for name in ("images", "features")}, shared.UNLABELLED)
 def update(
     model: shared.Model,
     out: Annotated[Path, Option(metavar="DIR", help="The new model's folder.")],

@@ -48,7 +48,9 @@ BACKBONE = {
     ),
     "seed": _option(int, "N", "Of splits, weights and batches. [default: 0]"),
 }
+UNLABELLED = {"unlabelled": _option(Path, "DIR", "Photos with no labels, like those to be named.")}
 TRAINING = {
+    **UNLABELLED,
     "about": _option(str, "TEXT", "What the pictures show, such as 'traffic signs'."),
     "words": _flag("--words/--no-words", "Read the class names. [default: for your own images]"),
     "unseen_share": _option(

@@ -13,7 +13,12 @@ FIGURES = {
     "h": "H      harmonic mean of U and S",
     "ausuc": "AUSUC  area under the seen-unseen curve",
 }
-_EVIDENCE = {"names": "by name alone", "table": "with the table", "photos": "with the photos"}
+_EVIDENCE = {
+    "names": "by name alone",
+    "table": "with the table",
+    "photos": "with the photos",
+    "unlabelled": "with the unlabelled ones",
+}
 
 
 def print_json(value: Any, indent: int | None = 2) -> None:

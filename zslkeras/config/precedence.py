@@ -18,7 +18,7 @@ from zslkeras.support.errors import InputError, suggestion, unknown_choice
 
 _DATA_NAMES = ("dataset", "images", "features", "names")
 _NAME_LISTS = ("unseen", "names")
-_DATA_PATHS = ("data_dir", "images", "features", "classes")
+_DATA_PATHS = ("data_dir", "images", "features", "classes", "unlabelled")
 
 
 def resolve(
@@ -60,7 +60,7 @@ def resolve(
 def _in_memory(data: Mapping[str, Any], labels: Any) -> dict[str, InMemory]:
     held = {
         name: InMemory(data[name], labels)
-        for name in ("images", "features", "classes")
+        for name in ("images", "features", "classes", "unlabelled")
         if name in data and not isinstance(data[name], str | os.PathLike)
     }
     if labels is not None and not held.keys() & {"images", "features"}:

@@ -62,6 +62,7 @@ class DataSource(Section):
     images: Path | InMemory | None = None
     features: Path | InMemory | None = None
     classes: Path | InMemory | None = None
+    unlabelled: Path | InMemory | None = None
     names: str | tuple[str, ...] | None = None
     """Classes that have no row and no photo, written as `unseen` is."""
     unseen: str | tuple[str, ...] | None = None

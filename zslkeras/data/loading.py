@@ -1,6 +1,7 @@
 """From the DATA options to a task."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ import numpy as np
 from zslkeras.config.backbones import READY_FEATURES
 from zslkeras.config.recipes import DataKind
 from zslkeras.config.settings import DataSource, InMemory, Settings
+from zslkeras.data.fingerprints import row_looks
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
 from zslkeras.data.names import match_name
+from zslkeras.data.piles import read_pile
 from zslkeras.data.prompts import check_spoken
 from zslkeras.data.sources.assembly import assemble, unseen_classes
 from zslkeras.data.sources.benchmarks import load_benchmark
@@ -130,7 +133,8 @@ def task_for(data: DataSource | Task, settings: Settings) -> Task:
     """Load the data, with its classes sorted by name so that the order of a table's rows changes nothing."""
     if isinstance(data, DataSource):
         ready = settings.backbone == READY_FEATURES
-        data = load_task(data, seed=settings.seed, ready_features=ready, words=settings.words is True)
+        task = load_task(data, seed=settings.seed, ready_features=ready, words=settings.words is True)
+        data = with_pile(task, data, settings)
     task = data.with_classes(np.argsort(data.classes.names))
     if settings.words is True:
         if task.features is not None:
@@ -150,6 +154,19 @@ def task_for(data: DataSource | Task, settings: Settings) -> Task:
             f"A fit needs images of {FEWEST_SEEN_CLASSES} classes or more. {task.name} has {task.seen.sum()}."
         )
     return task if settings.shots == "all" else keep_shots(task, settings.shots, settings.seed)
+
+
+def with_pile(
+    task: Task, source: DataSource, settings: Settings, looks: Sequence[bytes | None] | None = None
+) -> Task:
+    """With any unlabelled photos of `source`. `looks` are those of the task's rows, if it has not all their photos."""
+    if source.unlabelled is None:
+        return task
+    if settings.words is not True:
+        raise InputError("--unlabelled needs a model that reads words. Leave it out, or see --words.")
+    looks = row_looks(task, np.union1d(task.train, task.test)) if looks is None else looks
+    pile, notes = read_pile(source.unlabelled, looks, len(task.classes))
+    return replace(task, unlabelled=pile, notes=(*task.notes, *notes))
 
 
 def kind_of(task: Task) -> DataKind:

@@ -78,6 +78,7 @@ class Task:
     """Rows whose label may be only a model's answer. They are learnt from, and never scored."""
     encoded: Mapping[str, NDArray[Any]] | None = None
     """Each row's features from a model's own encoder, where some `images` are `GONE`."""
+    unlabelled: Sequence[Image] | None = None
 
     @property
     def seen(self) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import fingerprints
 from zslkeras.data.images import check_images
 from zslkeras.data.limits import FEWEST_SEEN_CLASSES
-from zslkeras.data.loading import own_rows
+from zslkeras.data.loading import own_rows, with_pile
 from zslkeras.data.memory import Memory
 from zslkeras.data.names import counted, some_of
 from zslkeras.data.new_photos import joined_photos
@@ -30,6 +30,7 @@ from zslkeras.extraction.extract import task_features
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.lifecycle.fitting import fit_once
 from zslkeras.reporting.results import write_results
+from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_folder import claim, refuse_taken
 from zslkeras.storage.summary import why_not_updatable
 from zslkeras.support.errors import InputError
@@ -74,9 +75,14 @@ def update[Fitted: Classifier](
         revision.describe(given.classes)
     revision.admit(listed_names(given.names) if given.names is not None else [])
     photos = _gathered(model, revision, given, settings.seed)
-    changes = _changes(revision, photos)
-    task = _task(model, revision, photos, progress)
-    for note in (*revision.notes, *changes):
+    changes = _changes(revision, photos, given.unlabelled is not None)
+    looks = [bytes(look) for look in photos.memory.looks if look.any()]
+    task = with_pile(_task(model, revision, photos, progress), given, settings, looks)
+    if model.network.shift and task.unlabelled is None:
+        changes.append(
+            "What it learnt from unlabelled photos is dropped: give --unlabelled again to keep that."
+        )
+    for note in (*revision.notes, *task.notes, *changes):
         progress.note(note)
 
     config = config_text(None, settings)
@@ -89,23 +95,31 @@ def update[Fitted: Classifier](
         trainer = Trainer(progress=progress, logs=folder.logs, checkpoints=folder.checkpoints)
         updated, outcome = fit_once(type(model), task, settings, trainer, True, source, photos.memory)
 
-        learnt = photos.memory.take(~photos.memory.is_test)
-        marks = [*fingerprints.unpack_marks(made.trained_on), *map(bytes, learnt.marks)]
-        looks = [
-            *fingerprints.unpack_looks(made.trained_on_looks),
-            *(bytes(look) for look in learnt.looks if look.any()),
-        ]
-        updated.provenance = updated.provenance.model_copy(
-            update={
-                "trained_on": fingerprints.pack(marks),
-                "trained_on_looks": fingerprints.pack(looks),
-                "history": (*made.history, " ".join(changes)),
-            }
-        )
+        updated.provenance = _with_past(updated.provenance, made, photos.memory, task, changes)
         updated.report["update"] = {"changes": changes, **_compared(revision.new_indices[before], outcome)}
         (folder.staging / "config.toml").write_text(config, encoding="utf-8")
         write_results(folder, updated, task, outcome, export, progress, started)
     return updated
+
+
+def _with_past(
+    now: Provenance, past: Provenance, photos: Memory, task: Task, changes: list[str]
+) -> Provenance:
+    """The task lacks the earlier photos, so `now` does not know them."""
+    learnt = photos.take(~photos.is_test)
+    marks = fingerprints.pack([*fingerprints.unpack_marks(past.trained_on), *map(bytes, learnt.marks)])
+    looks = [
+        *fingerprints.unpack_looks(past.trained_on_looks),
+        *(bytes(look) for look in learnt.looks if look.any()),
+    ]
+    marks, packed = fingerprints.with_images(marks, fingerprints.pack(looks), task.unlabelled or ())
+    return now.model_copy(
+        update={
+            "trained_on": marks,
+            "trained_on_looks": packed,
+            "history": (*past.history, " ".join(changes)),
+        }
+    )
 
 
 def _gathered(model: Classifier, revision: Revision, given: DataSource, seed: int) -> _Photos:
@@ -144,7 +158,7 @@ def _gathered(model: Classifier, revision: Revision, given: DataSource, seed: in
     return _Photos(memory, old, new, used[added])
 
 
-def _changes(revision: Revision, photos: _Photos) -> list[str]:
+def _changes(revision: Revision, photos: _Photos, has_pile: bool) -> list[str]:
     """In sentences."""
     titles = {"added": "Added", "removed": "Removed", "renamed": "Renamed", "described": "Described anew"}
     changes = [
@@ -158,6 +172,7 @@ def _changes(revision: Revision, photos: _Photos) -> list[str]:
         changes.append(
             f"{counted(len(photos.added), 'new photo')} of {counted(classes, 'class')}, {held:,} of them held out."
         )
+    changes += ["Given unlabelled photos."] * has_pile
     if not changes:
         raise InputError(
             "There is nothing new for this model. Give --images, --classes, --names, --rename or --remove."

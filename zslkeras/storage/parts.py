@@ -21,6 +21,7 @@ from zslkeras.gating.guard import Guard
 from zslkeras.models import ID3M, TDCSS, Ensemble, Prototypes, SetNet
 from zslkeras.models.few_classes import FewClasses
 from zslkeras.models.fusion import Fusion
+from zslkeras.models.shift import Shift
 from zslkeras.models.statistics import Whitening
 from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser
 from zslkeras.network import Network
@@ -33,7 +34,7 @@ _TDCSS = """class_vectors feature_width unseen_vectors disentangle centre_sample
     information_weight centre_weight edge_weight edge_reach softness stage_two_rate rounds"""
 
 _KINDS: dict[str, tuple[type, str]] = {
-    "network": (Network, "encoder scorer novel_scorer scale detector gate seen class_embeddings guard"),
+    "network": (Network, "encoder scorer novel_scorer scale detector gate seen class_embeddings guard shift"),
     "ready_features": (ReadyFeatures, "width root"),
     "image_encoder": (
         ImageEncoder,
@@ -69,6 +70,7 @@ _KINDS: dict[str, tuple[type, str]] = {
         Gate,
         "kind bias signal_weights temperatures unknown_below crowding bias_per_log_odds least_score unseen_weight",
     ),
+    "shift": (Shift, "kernel offsets"),
     "guard": (Guard, "anchors limits markdowns"),
 }
 _KIND_OF = {cls: kind for kind, (cls, _) in _KINDS.items()}
