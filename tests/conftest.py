@@ -4,12 +4,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from filelock import FileLock
+from threadpoolctl import threadpool_limits
 
 import zslkeras
 from zslkeras.data import ClassTable, Task, write_shapes
 from zslkeras.support.startup import load_tensorflow
 
 load_tensorflow()
+# Each worker has about one core, on which NumPy's threads would only wait for each other.
+threadpool_limits(1, "blas")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -53,6 +53,12 @@ def test_a_format_1_model_exports(name, tmp_path):
     np.testing.assert_allclose(reply["probabilities"], expected, atol=1e-3)
 
 
+def test_a_stored_model_is_updated_from_what_it_remembers(tmp_path):
+    model = zslkeras.load(HERE / "2/ready-features.keras")
+    updated = model.update(remove=[model.classes.names[0]], out=tmp_path, export=False, verbose=False)
+    assert updated.info()["classes"] == model.info()["classes"][1:]
+
+
 def test_todays_format_has_a_model_of_each_method():
     assert set(METHODS) <= {file.stem for file in HERE.glob(f"{FORMAT_VERSION}/*.keras")}
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Evidence
@@ -48,7 +49,9 @@ def _shifted(network: Network, pile: FeatureRows) -> Adapted:
             network, refusal="they fall in too few of the classes, and would be spread over the others"
         )
     temperatures = network.gate.temperatures
-    shift = Shift.of(photos["aligned"][known], photos["logits"][known], temperatures[2])
+    # NumPy's threads would spin against TensorFlow's.
+    with threadpool_limits(1, "blas"):
+        shift = Shift.of(photos["aligned"][known], photos["logits"][known], temperatures[2])
     gate = replace(network.gate, temperatures=tuple(2 * each for each in temperatures))
     return Adapted(replaced(network, shift=shift, gate=gate))
 
