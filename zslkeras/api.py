@@ -7,7 +7,7 @@ import contextlib
 import json
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -251,6 +251,9 @@ def tune(
     works_for_chief, progress = is_worker(), progress_for(verbose)
     data, base = _resolved(dataset, options, settings, config)
     task = task_for(data, base)
+    if task.is_guess is not None:
+        # Trials are ranked by their scores, which no guess may enter. The winner learns from guesses too.
+        task = replace(task, train=task.train[~task.is_guess[task.train]])
     if task.seen.sum() < FEWEST_SEEN_CLASSES:
         raise InputError(f"A search needs photos of {FEWEST_SEEN_CLASSES} classes or more, to hold some out.")
     asked = {**(read_config(Path(config)).get("tune", {}) if config else {}), **(space or {})}

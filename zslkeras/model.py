@@ -1,6 +1,7 @@
 """The one fitted object that users hold."""
 
 import html
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,7 @@ from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.lifecycle.sorting import Sorted, sort
 from zslkeras.lifecycle.updating import update
 from zslkeras.storage import summary
+from zslkeras.support.errors import InputError
 from zslkeras.support.progress import Progress, progress_for
 
 type PathLike = str | Path
@@ -63,7 +65,14 @@ class Model(Classifier):
         verbose: bool | Progress = True,
     ) -> Sorted:
         """Copy photos into a folder for each class, or into `_unsure` if the best one's probability is under `sure`."""
-        paths, progress = [images] if isinstance(images, str | Path) else images, progress_for(verbose)
+        paths: list[Any] = (
+            list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
+        )
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise InputError(
+                "`sort` copies files, so give it their paths, or folders. `predict` takes pictures in memory."
+            )
+        progress = progress_for(verbose)
         self.network.image_encoder  # noqa: B018 (refuses a model of ready features)
         files = find_images((Path(path).expanduser() for path in paths), progress.note)
         return sort(self, files, Path(to).expanduser(), sure, progress)

@@ -38,6 +38,7 @@ def test_tables_and_manifests(drawn):
     assert_same(task_of(images=manifest, classes=dicts), expected)
     assert_same(task_of(images=pandas.DataFrame(manifest), classes=frame), expected)
     assert_same(task_of(images=drawn.images, classes=frame.set_index("class").rename_axis(None)), expected)
+    assert_same(task_of(images=drawn.images, classes=frame.set_index("class", drop=False)), expected)
     frame.loc[0, "colour"] = pandas.NA
     assert task_of(images=drawn.images, classes=frame).classes.rows[0]["colour"] == ""
 

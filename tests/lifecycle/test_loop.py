@@ -115,6 +115,8 @@ def test_a_photo_left_where_sort_put_it_is_never_scored(image_model, shapes_fold
     task = load_task(DataSource(images=to), words=True)
     assert [task.images[row].parent.name for row in task.test] == ["mine"]
     shutil.rmtree(to / "mine")
+    folder = next(to.glob("[!_]*/*.png")).parent
+    folder.rename(to / folder.name.upper())
     with pytest.raises(InputError, match="lie where `sort` put them"):
         image_model.evaluate(images=to)
 

@@ -1,6 +1,7 @@
 """Updates, on vectors, where what each should give can be worked out."""
 
 import errno
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ import zslkeras
 from tests.conftest import generated_task
 from zslkeras import InputError, ZslError
 from zslkeras.classifier import Classifier
+from zslkeras.data.memory import rows_to_keep
+from zslkeras.data.sources.feature_files import feature_rows, write_features
 
 TASK = generated_task(seen=12, unseen=0, rows=30, noise=0.4)
 NAMES = np.array(TASK.classes.names)
@@ -133,3 +136,31 @@ def test_a_model_that_cannot_be_updated_says_what_to_do(image_model, request):
     assert old.info()["can_update"] is False
     with pytest.raises(InputError, match=r"earlier release.*Fit once more"):
         old.update(remove="x")
+
+
+def test_numbers_count_the_rows_of_the_table_that_comes_with_them(first, update):
+    given = {"features": TASK.features[TASK.labels == 9], "labels": np.zeros(30, int), "classes": [ROWS[9]]}
+    assert counts(update(first, **given))["class 0009"] == (24, 6)
+
+
+def test_old_and_removed_names_are_remembered(first, update):
+    renamed = zslkeras.load(update(first, rename={"class 0000": "zebra"}, remove="class 0001").folder)
+    later = update(renamed, **vectors(LATER))
+    assert (counts(later)["zebra"], {"class 0000", "class 0001"} & counts(later).keys()) == ((16, 4), set())
+    back = update(later, **vectors(TASK.labels == 1), names="class 0001", classes=[ROWS[1]])
+    assert sum(counts(back)["class 0001"]) == 30
+
+
+def test_an_unseen_class_becomes_seen_by_its_own_test_rows(update, tmp_path):
+    options = {"classes": ROWS, "method": "prototypes", "gate": "stacking", **QUIET}
+    model = zslkeras.fit(**vectors(FIRST), unseen="class 0007", out=tmp_path / "fit", **options)
+    assert counts(update(model, **vectors(FIRST)))["class 0007"] == (8, 2)
+
+
+def test_guesses_give_way_in_the_memory_and_stay_guesses_in_a_file(tmp_path):
+    rows = np.arange(200)
+    task = replace(TASK, labels=0 * rows, train=rows, test=rows[:0], is_guess=rows % 10 > 0)
+    kept = rows_to_keep(task, with_test=True)
+    assert (len(kept), task.is_guess[kept].sum()) == (64, 44)
+    write_features(tmp_path / "f.npz", task, np.eye(200))
+    assert feature_rows(tmp_path / "f.npz", ()).is_guess.sum() == 180

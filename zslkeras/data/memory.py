@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from zslkeras.data import fingerprints
 from zslkeras.data.near_copies import LOOK
+from zslkeras.data.splits import first_of_each
 from zslkeras.data.task import Indices, Task
 from zslkeras.support.sampling import some_of_each
 
@@ -100,8 +101,15 @@ class Memory:
 
 
 def rows_to_keep(task: Task, with_test: bool) -> Indices:
-    parts = ((task.train, MOST_TRAINING_PHOTOS), (task.test[: None if with_test else 0], MOST_TEST_PHOTOS))
-    return np.concatenate([rows[some_of_each(task.labels[rows], most)] for rows, most in parts])
+    """A guess gets only the room that a class's other photos leave."""
+    is_guess = np.zeros(len(task.train), bool) if task.is_guess is None else task.is_guess[task.train]
+
+    def some(rows: Indices, most: int) -> Indices:
+        return rows[some_of_each(task.labels[rows], most)]
+
+    train = np.concatenate([some(task.train[part], MOST_TRAINING_PHOTOS) for part in (~is_guess, is_guess)])
+    tested = some(task.test, MOST_TEST_PHOTOS) if with_test else task.test[:0]
+    return np.concatenate([first_of_each(train, task.labels, MOST_TRAINING_PHOTOS), tested])
 
 
 def _hashed(name: object) -> int:

@@ -45,9 +45,13 @@ def joined_photos(
     must_train = np.isin(
         groups, groups[(~is_new & ~both.is_test) | (is_new & is_used & (was_learnt | is_guess))]
     )
-    is_test = np.isin(groups, groups[both.is_test & is_used]) & ~must_train
+    # The test photos of an unseen class that are given again are split anew, so that it becomes seen.
+    is_released = np.isin(each, same[is_correction & ~new.is_test]) & ~np.isin(
+        labels, old.labels[~old.is_test]
+    )
+    is_test = np.isin(groups, groups[both.is_test & is_used & ~is_released]) & ~must_train
     if not has_split:
-        is_free = is_new & is_used & ~must_train & ~is_test
+        is_free = is_used & ~must_train & ~is_test
         is_test[_topped_up(is_free, is_used & is_test, is_used, labels, groups, seed)] = True
     both = replace(both, groups=groups, is_test=is_test, observed={})
     return both.take(is_used), np.flatnonzero(~is_again)

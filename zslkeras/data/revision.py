@@ -21,13 +21,23 @@ class Revision:
     known: ClassTable
     places: dict[str, int]
     """Each class by its new name: its index in `known`, or -1 if it is new."""
+    former: dict[str, str | None]
+    """What each name that is no longer in use stands for: a class, or None if it was removed."""
+    table_order: Sequence[str] = ()
+    """The names of a table that was given, which labels may count."""
     rows: dict[str, Row] = field(default_factory=dict)
     """The cells that were given."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, known: ClassTable, remove: Sequence[str], rename: Mapping[str, str]) -> Revision:
-        """`remove` and `rename` name classes as the model does."""
+    def of(
+        cls,
+        known: ClassTable,
+        remove: Sequence[str],
+        rename: Mapping[str, str],
+        former: Mapping[str, str | None],
+    ) -> Revision:
+        """`remove` and `rename` name classes as the model does. `former` is from its earlier updates."""
         gone = class_indices(remove, known.names, "--remove", "the model").tolist()
         renamed = class_indices(list(rename), known.names, "--rename", "the model").tolist()
         if both := set(gone) & set(renamed):
@@ -42,7 +52,11 @@ class Revision:
                 )
             places[name] = index
             taken.add(match_name(name))
-        return cls(known, places)
+        now = {known.names[index]: name for name, index in places.items()}
+        earlier = {old: now.get(name or "") for old, name in former.items()}
+        return cls(
+            known, places, earlier | {name: now.get(name) for name in known.names if now.get(name) != name}
+        )
 
     @property
     def names(self) -> list[str]:
@@ -55,19 +69,29 @@ class Revision:
         index_of = {self.places[name]: index for index, name in enumerate(self.names)}
         return np.array([index_of.get(index, -1) for index in range(len(self.known))])
 
-    def admit(self, written: Sequence[str]) -> list[str | None]:
-        """Each name's class, which is added if need be. An old name stands for the new; a removed one gives None."""
-        distinct = list(dict.fromkeys(written))
-        names, name_at = list(self.places), {index: name for name, index in self.places.items()}
-        now, before = look_up(distinct, names), look_up(distinct, self.known.names)
+    def admit(self, written: Sequence[str], anew: bool = False) -> list[str | None]:
+        """Each name's class, which is added if need be.
+
+        Unless it is asked for `anew`, a former name stands for its class, and a removed one gives None.
+        """
+        distinct, names, former = (
+            list(dict.fromkeys(written)),
+            list(self.places),
+            [] if anew else list(self.former),
+        )
+        now, before = look_up(distinct, names), look_up(distinct, former)
         found, added = dict[str, str | None](), dict[str, str]()
         for name in distinct:
             if (index := now[name]) is not None:
                 found[name] = names[index]
             elif (index := before[name]) is not None:
-                found[name] = name_at.get(index)
+                found[name] = self.former[former[index]]
             else:
                 found[name] = added.setdefault(match_name(name), name)
+        if removed := [name for name in distinct if found[name] is None]:
+            self.notes.append(
+                f"Left out, as removed: {some_of(removed)}. To have one back, give it in --names."
+            )
         self.places |= dict.fromkeys(added.values(), -1)
         check_class_count("The updated model", len(self.places))
         return [found[name] for name in written]
@@ -76,7 +100,8 @@ class Revision:
         """A cell that `table` lacks or leaves blank stays as it was."""
         sheet, name_column = class_sheet(table)
         self.notes += sheet.notes
-        rows = zip(self.admit(class_names(sheet, name_column)), written_rows(sheet, name_column), strict=True)
+        self.table_order = class_names(sheet, name_column)
+        rows = zip(self.admit(self.table_order), written_rows(sheet, name_column), strict=True)
         filled = ((name, {title: cell for title, cell in row.items() if cell}) for name, row in rows)
         self.rows |= {name: row for name, row in filled if name and row}
 

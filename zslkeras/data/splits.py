@@ -113,9 +113,13 @@ def keep_shots(task: Task, shots: int, seed: int) -> Task:
     if shots < 1:
         raise InputError(f"--shots must be 1 or more. Received: {shots}.")
     shuffled = np.random.default_rng(seed).permutation(task.train)
-    by_class = shuffled[np.argsort(task.labels[shuffled], kind="stable")]
-    rank = _sum_before(np.ones_like(by_class), task.labels[by_class])
-    return replace(task, train=np.sort(by_class[rank < shots]))
+    return replace(task, train=first_of_each(shuffled, task.labels, shots))
+
+
+def first_of_each(rows: Indices, labels: Indices, most: int) -> Indices:
+    """The first `most` of each class among `rows`, sorted."""
+    by_class = rows[np.argsort(labels[rows], kind="stable")]
+    return np.sort(by_class[_sum_before(np.ones_like(by_class), labels[by_class]) < most])
 
 
 def first_linked(count: int, one: Indices, other: Indices) -> Indices:

@@ -69,7 +69,7 @@ class Evidence:
         step = 1 + max(int(fold.labels.max()) for fold in folds)
         return cls.join(replace(fold, labels=fold.labels + i * step) for i, fold in enumerate(folds))
 
-    def take(self, rows: np.ndarray) -> Evidence:
+    def take(self, rows: np.ndarray | slice) -> Evidence:
         return Evidence(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __len__(self) -> int:

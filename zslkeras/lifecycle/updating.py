@@ -70,10 +70,10 @@ def update[Fitted: Classifier](
     if out:
         refuse_taken(out)
     settings = Settings.model_validate(made.settings | {"shots": "all"})
-    revision = Revision.of(model.classes, remove, rename)
+    revision = Revision.of(model.classes, remove, rename, made.former_names)
+    revision.admit(listed_names(given.names) if given.names is not None else [], anew=True)
     if given.classes is not None:
         revision.describe(given.classes)
-    revision.admit(listed_names(given.names) if given.names is not None else [])
     photos = _gathered(model, revision, given, settings.seed)
     changes = _changes(revision, photos, given.unlabelled is not None)
     looks = [bytes(look) for look in photos.memory.looks if look.any()]
@@ -95,17 +95,16 @@ def update[Fitted: Classifier](
         trainer = Trainer(progress=progress, logs=folder.logs, checkpoints=folder.checkpoints)
         updated, outcome = fit_once(type(model), task, settings, trainer, True, source, photos.memory)
 
-        updated.provenance = _with_past(updated.provenance, made, photos.memory, task, changes)
+        past = {"history": (*made.history, " ".join(changes)), "former_names": revision.former}
+        updated.provenance = updated.provenance.model_copy(update=past | _learnt(made, photos.memory, task))
         updated.report["update"] = {"changes": changes, **_compared(revision.new_indices[before], outcome)}
         (folder.staging / "config.toml").write_text(config, encoding="utf-8")
         write_results(folder, updated, task, outcome, export, progress, started)
     return updated
 
 
-def _with_past(
-    now: Provenance, past: Provenance, photos: Memory, task: Task, changes: list[str]
-) -> Provenance:
-    """The task lacks the earlier photos, so `now` does not know them."""
+def _learnt(past: Provenance, photos: Memory, task: Task) -> dict[str, Any]:
+    """The marks and looks of all that the model has learnt from. The task lacks the earlier photos."""
     learnt = photos.take(~photos.is_test)
     marks = fingerprints.pack([*fingerprints.unpack_marks(past.trained_on), *map(bytes, learnt.marks)])
     looks = [
@@ -113,19 +112,17 @@ def _with_past(
         *(bytes(look) for look in learnt.looks if look.any()),
     ]
     marks, packed = fingerprints.with_images(marks, fingerprints.pack(looks), task.unlabelled or ())
-    return now.model_copy(
-        update={
-            "trained_on": marks,
-            "trained_on_looks": packed,
-            "history": (*past.history, " ".join(changes)),
-        }
-    )
+    return {"trained_on": marks, "trained_on_looks": packed}
 
 
 def _gathered(model: Classifier, revision: Revision, given: DataSource, seed: int) -> _Photos:
     assert model.memory is not None
     has_rows = given.images is not None or given.features is not None
-    rows = own_rows(given, model.classes.names) if has_rows else LabelledRows("", "", [], images=[])
+    rows = (
+        own_rows(given, revision.table_order or model.classes.names)
+        if has_rows
+        else LabelledRows("", "", [], images=[])
+    )
     revision.notes += rows.notes
     written = revision.admit(rows.class_names)
     is_kept = np.array([name is not None for name in written], bool)
@@ -167,6 +164,8 @@ def _changes(revision: Revision, photos: _Photos, has_pile: bool) -> list[str]:
     memory, count = photos.memory, len(photos.old)
     if corrected := int((memory.labels[:count] != photos.old.labels).sum()):
         changes.append(f"{counted(corrected, 'earlier photo')} moved to another class.")
+    if released := int((photos.old.is_test & ~memory.is_test[:count]).sum()):
+        changes.append(f"{counted(released, 'earlier test photo')} now learnt from.")
     if len(photos.added):
         classes, held = len(np.unique(memory.labels[count:])), int(memory.is_test[count:].sum())
         changes.append(

@@ -74,6 +74,8 @@ class Provenance(_Record):
     """For each class with any: its training photos, its test photos, and how many of those were named rightly."""
     history: tuple[str, ...] = ()
     """What each update changed."""
+    former_names: dict[str, str | None] = {}
+    """The class that each was renamed to, or None if it was removed."""
 
 
 class Manifest(_Record):

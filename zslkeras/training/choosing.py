@@ -38,6 +38,7 @@ class Choice:
     gate: Gate
     trials: Trials
     parts: list[Part]
+    words_speak: bool
 
     @property
     def validation(self) -> metrics.Figures:
@@ -84,7 +85,7 @@ def choose(trials: Trials, settings: Settings, trust: Trust | None) -> Choice:
     chosen = _best(trials, candidates, numbers >= 0)
     evidence, near = trials.evidence(chosen), usual_for(chosen)
     gate = calibrate(evidence, settings.gate, first.seen, near).expecting(*prior)
-    return Choice(chosen, with_unknown(gate, evidence, near), trials, parts)
+    return Choice(chosen, with_unknown(gate, evidence, near), trials, parts, words_speak)
 
 
 def _part_numbers(trials: Trials, evidence: Evidence) -> np.ndarray:

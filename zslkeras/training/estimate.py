@@ -20,12 +20,9 @@ from zslkeras.training.folds import Fold
 EVIDENCE = ("names", "table", "photos", "unlabelled")
 
 
-def estimate(choice: Choice | None, is_guess: np.ndarray | None = None) -> dict[str, Any]:
-    """The "validation" and "evidence" of a report. With no choice, no class was held out.
-
-    `is_guess` marks the training rows that may not be scored.
-    """
-    if choice and is_guess is not None and is_guess.any():
+def estimate(choice: Choice | None) -> dict[str, Any]:
+    """The "validation" and "evidence" of a report. With no choice, no class was held out."""
+    if choice and (is_guess := choice.trials.data.is_guess) is not None and is_guess.any():
         choice = _without(choice, is_guess)
     added: dict[str, float | None] = dict.fromkeys(EVIDENCE)
     if choice is None:
@@ -39,7 +36,7 @@ def estimate(choice: Choice | None, is_guess: np.ndarray | None = None) -> dict[
     has_words, held_out = data.classes.words is not None, int(folds[0].fold.unseen.sum())
     by_class = _class_accuracies(choice, every_rival=False)
     # Without words, unseen classes are mostly taken for each other, so it is their number that must match.
-    if has_words:
+    if choice.words_speak:
         by_class = _class_accuracies(choice, every_rival=True) | {"zsl": by_class["zsl"]}
     figures = metrics.means_of(by_class)
     added["photos"] = figures["h"]

@@ -28,6 +28,8 @@ class TrainingSet:
     classes: ClassTable
     seen: np.ndarray
     validation_classes: np.ndarray
+    is_guess: np.ndarray | None = None
+    """Rows whose label may be only a model's answer. No figure counts them."""
 
     @classmethod
     def of(cls, task: Task, classes: ClassTable | None = None) -> TrainingSet:
@@ -38,6 +40,7 @@ class TrainingSet:
             classes or task.classes,
             task.seen,
             np.zeros(0, np.int64) if task.validation_classes is None else task.validation_classes,
+            None if task.is_guess is None else task.is_guess[task.train],
         )
 
 
@@ -91,15 +94,19 @@ def validation_folds(data: TrainingSet, settings: ValidationSettings, seed: int,
         rows = np.flatnonzero(seen[data.labels])
         strangers = np.flatnonzero(unseen[data.labels])
         kept, held = hold_out_rows(rows, data.labels, data.groups, settings.image_share, rng, strangers)
-        sides = (held, _apart_from(kept, strangers, data))
+        if data.groups is not None:
+            strangers = _preferring(
+                strangers, ~np.isin(data.groups[strangers], data.groups[kept]), data.labels
+            )
+        sides = (held, strangers)
         scored = np.concatenate([rng.permutation(side)[: _MOST_SCORED_ROWS // 2] for side in sides])
+        if data.is_guess is not None:
+            # Guesses would flatter the gate, which needs them only where a class has nothing else.
+            scored = _preferring(scored, ~data.is_guess[scored], data.labels)
         folds.append(Fold(seen, unseen, kept, held, np.sort(scored)))
     return folds
 
 
-def _apart_from(kept: np.ndarray, rows: np.ndarray, data: TrainingSet) -> np.ndarray:
-    """Those `rows` that share no group with the `kept`. A class that would have none left keeps all its own."""
-    if data.groups is None:
-        return rows
-    is_apart = ~np.isin(data.groups[rows], data.groups[kept])
-    return rows[is_apart | ~np.isin(data.labels[rows], data.labels[rows[is_apart]])]
+def _preferring(rows: np.ndarray, is_good: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The good `rows`. A class that would have none left keeps all its own."""
+    return rows[is_good | ~np.isin(labels[rows], labels[rows[is_good]])]

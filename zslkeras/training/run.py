@@ -49,7 +49,7 @@ def train(
         final = protocol.fit_final_fold()
         network, chosen = protocol.finish(final, choice), choice.chosen
         ran = {
-            **estimate(choice, None if task.is_guess is None else task.is_guess[task.train]),
+            **estimate(choice),
             "warnings": advice(task, network, final, choice, source.trust),
         }
     if task.unlabelled is not None:

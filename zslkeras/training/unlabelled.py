@@ -65,7 +65,8 @@ def _gain(choice: Choice, pile: FeatureRows) -> float | None:
         plain = replaced(fitted.network, gate=choice.gate, seen=fold.seen, class_embeddings=embeddings)
         rows, labels = fitted.features.only(plain.reads).take(fold.scored), trials.data.labels[fold.scored]
         outputs = (rows.gathered(network.classify) for network in (plain, _shifted(plain, pile).network))
-        scored.append([Evidence.of(each["scores"], fold.seen, labels, each) for each in outputs])
+        counts = slice(None) if trials.data.is_guess is None else ~trials.data.is_guess[fold.scored]
+        scored.append([Evidence.of(each["scores"], fold.seen, labels, each).take(counts) for each in outputs])
     before, after = (
         metrics.accuracies(each, choice.gate.margin_of(each))["h"]
         for each in map(Evidence.join, zip(*scored, strict=True))

@@ -16,7 +16,7 @@ from zslkeras.support.errors import InputError
 
 FEATURES_COMMAND = "zslkeras features"
 _REQUIRED = ("features", "labels")
-_OPTIONAL = ("class_names", "split", "groups", "validation_classes")
+_OPTIONAL = ("class_names", "split", "groups", "guesses", "validation_classes")
 
 
 def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None:
@@ -30,6 +30,8 @@ def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None
     }
     if task.groups is not None:
         arrays["groups"] = task.groups[rows]
+    if task.is_guess is not None:
+        arrays["guesses"] = task.is_guess[rows]
     if task.validation_classes is not None:
         arrays["validation_classes"] = names[task.validation_classes]
     if task.images and isinstance(task.images[0], Path):
@@ -51,7 +53,7 @@ def array_rows(
 ) -> LabelledRows:
     """`path` names the arrays in messages."""
     count = arrays["labels"].size
-    for name in ("split", "groups"):
+    for name in ("split", "groups", "guesses"):
         if name in arrays and arrays[name].size != count:
             raise InputError(
                 f"{path}: {name!r} has {arrays[name].size:,} entries, but 'labels' has {count:,}."
@@ -61,6 +63,8 @@ def array_rows(
     rows.class_names = label_names(rows, arrays, table_names, in_order, first=int(is_mat))
     if "groups" in arrays:
         rows.groups = cell_texts(arrays["groups"])
+    if "guesses" in arrays:
+        rows.is_guess = arrays["guesses"].ravel().astype(bool)
     if "validation_classes" in arrays:
         rows.validation_classes = cell_texts(arrays["validation_classes"])
     if "split" in arrays:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data.images import content_digests, is_hidden
+from zslkeras.data.names import match_name
 
 RECORD_FILE = ".sorted.jsonl"
 UNSURE, UNKNOWN = ASIDE = ("_unsure", "_unknown")
@@ -65,9 +66,11 @@ class SortRecord:
         return self.classes.get(_composed(folder), folder)
 
     def left_in_place(self, images: Sequence[Path], folders: Sequence[str]) -> NDArray[np.bool_]:
-        placed = {(each.digest, each.folder) for each in self.placements}
+        placed = {(each.digest, match_name(self.class_in(each.folder))) for each in self.placements}
         pairs = zip(content_digests(images), folders, strict=True)
-        return np.array([(digest.hex(), _composed(folder)) in placed for digest, folder in pairs], bool)
+        return np.array(
+            [(digest.hex(), match_name(self.class_in(folder))) in placed for digest, folder in pairs], bool
+        )
 
     def folders_for(self, names: Iterable[str]) -> dict[str, str]:
         """Each class's folder. No two differ only in letter case, and all are valid on any system."""

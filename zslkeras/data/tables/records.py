@@ -20,7 +20,8 @@ def records_in(table: Any) -> Records | None:
     if narwhals.dependencies.is_pandas_like_dataframe(table):
         # Names are often the index. A filtered frame's row numbers are not.
         has_names = table.index.name is not None or table.index.dtype.kind not in "iu"
-        table = table.reset_index(drop=not has_names, names=table.index.name or "class")
+        title = table.index.name or "class"
+        table = table.reset_index(drop=not has_names or title in table.columns, names=title)
         table = table.astype(object).where(table.notna(), None)
     frame = narwhals.from_native(table, eager_only=True, pass_through=True)
     return frame.rows(named=True) if isinstance(frame, narwhals.DataFrame) else None
