@@ -11,8 +11,12 @@ from zslkeras.data import ClassTable, Task, write_shapes
 from zslkeras.support.startup import load_tensorflow
 
 load_tensorflow()
-# Each worker has about one core, on which NumPy's threads would only wait for each other.
+import tensorflow as tf  # noqa: E402
+
+# Each worker has about one core, on which threads would only wait for each other.
 threadpool_limits(1, "blas")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    tf.config.threading.set_intra_op_parallelism_threads(1)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,7 +9,9 @@ import pytest
 
 from tests import picture_files as made
 from zslkeras.data.images import check_images, content_digest, find_images, read_encoded, read_upright
-from zslkeras.data.sources.folders import class_images, folder_rows
+from zslkeras.data.new_classes import read_new_classes
+from zslkeras.data.sources.folders import folder_rows
+from zslkeras.data.task import ClassTable
 from zslkeras.support.errors import InputError
 
 RED, BLUE, WHITE = (200, 0, 0), (0, 0, 200), (255, 255, 255)
@@ -244,7 +246,7 @@ def test_what_a_folder_holds_beside_images_is_counted_and_named(tmp_path):
     notes = []
     assert find_images([tmp_path], notes.append) == [tmp_path / "cat/a.jpg"]
     with pytest.warns(UserWarning) as warned:
-        class_images(tmp_path, ["cat", "dog"])
+        read_new_classes(ClassTable(("old",), np.ones((1, 1)), ("",)), None, "cat,dog", tmp_path, None, True)
     assert notes == folder_rows(tmp_path).notes[:1] == [str(warned[0].message)] == [expected]
 
     (tmp_path / "cat/a.jpg").unlink()

@@ -54,7 +54,7 @@ def test_a_format_1_model_exports(name, tmp_path):
 
 
 def test_a_stored_model_is_updated_from_what_it_remembers(tmp_path):
-    model = zslkeras.load(HERE / "2/ready-features.keras")
+    model = zslkeras.load(HERE / "2/prototypes.keras")
     updated = model.update(remove=[model.classes.names[0]], out=tmp_path, export=False, verbose=False)
     assert updated.info()["classes"] == model.info()["classes"][1:]
 

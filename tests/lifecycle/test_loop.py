@@ -75,6 +75,13 @@ def test_a_sort_that_the_disk_stops_is_finished_by_the_same_call(
     assert contents(tmp_path / "to") == sorted(contents(pile / "0") + contents(pile / "1"))
 
 
+def test_many_photos_are_sorted_through_the_cache_and_all_listed(image_model, shapes_folder, tmp_path):
+    folders = sorted(shapes_folder["images"].iterdir())[::8]
+    to = image_model.sort(folders, tmp_path, verbose=False).folder
+    expected = {each.image: each.classes[0] for each in image_model.predict(folders)}
+    assert [row["best_class"] == expected[row["original"]] for row in answers_in(to)] == [True] * 72
+
+
 def test_any_name_gets_a_folder_of_its_own_that_reads_back_as_it(pile, tmp_path):
     names = [
         "../up",

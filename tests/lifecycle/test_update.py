@@ -22,6 +22,7 @@ ROWS = [
 PLACE = np.arange(len(TASK.labels)) % 30
 FIRST, LATER = (TASK.labels < 8) & (PLACE < 10), (TASK.labels < 10) & (PLACE >= 10) & (PLACE < 20)
 QUIET = {"export": False, "verbose": False}
+QUICK = {"method": "prototypes", "gate": "stacking", "settings": {"validation.folds": 1}, **QUIET}
 
 
 def vectors(chosen):
@@ -29,9 +30,7 @@ def vectors(chosen):
 
 
 def fit(chosen, out):
-    return zslkeras.fit(
-        **vectors(chosen), classes=ROWS, method="prototypes", gate="stacking", out=out, **QUIET
-    )
+    return zslkeras.fit(**vectors(chosen), classes=ROWS, out=out, **QUICK)
 
 
 def accuracy(model):
@@ -152,7 +151,7 @@ def test_old_and_removed_names_are_remembered(first, update):
 
 
 def test_an_unseen_class_becomes_seen_by_its_own_test_rows(update, tmp_path):
-    options = {"classes": ROWS, "method": "prototypes", "gate": "stacking", **QUIET}
+    options = {"classes": ROWS, **QUICK}
     model = zslkeras.fit(**vectors(FIRST), unseen="class 0007", out=tmp_path / "fit", **options)
     assert counts(update(model, **vectors(FIRST)))["class 0007"] == (8, 2)
 

@@ -27,12 +27,16 @@ from zslkeras.data.sources.sort_record import (
 from zslkeras.data.task import Task
 from zslkeras.data.writing import check_output, write_csv
 from zslkeras.evaluation.prediction import Prediction, ranked
+from zslkeras.extraction.feature_rows import Batch
+from zslkeras.lifecycle.review import most_telling
 from zslkeras.lifecycle.updating import FEW_PHOTOS
 from zslkeras.support.errors import InputError, ZslError
 from zslkeras.support.progress import Forecast, Progress
+from zslkeras.support.sampling import evenly_spaced
 
 _PHOTOS_A_PASS = 512
 _MOST_EMPTY_FOLDERS = 1000
+_MOST_COMPARED, _MOST_ASKED = 2000, 200
 _HEADER = ["copy", "answer", "best_class", "probability", "runner_up", "original"]
 
 
@@ -118,7 +122,7 @@ def _sort(model: Classifier, files: Sequence[Path], to: Path, sure: float, progr
         record.add(
             Placement(str(file), waiting[file], folder, name, answer, first, runner_up, first - second)
         )
-    write_csv(to / ANSWERS_FILE, _HEADER, map(_row, worth_a_look(record.placements)))
+    write_csv(to / ANSWERS_FILE, _HEADER, map(_row, _worth_a_look(model, record.placements)))
     photos = Counter(each.folder for each in record.placements)
     return Sorted(to, dict(photos.most_common()), len(record.placements) - done, problems)
 
@@ -131,16 +135,21 @@ def _predictions(
         # Many go through the cache, where an update will find them. That takes only readable ones.
         if len(files) > FEW_PHOTOS:
             with suppress(InputError):
-                rows = np.arange(len(part))
-                features = model.features_of(
-                    Task("", model.classes, 0 * rows, rows[:0], rows, part), rows, progress
-                )
-                outputs = features.only(model.network.reads).gathered(model.network.classify)
+                outputs = _through_cache(model, part, progress)
                 predictions = list(ranked(outputs, model.classes.names, np.arange(len(model.classes)), 2))
         precision = model.provenance.precision if len(files) > FEW_PHOTOS else "float32"
         yield from zip(
             part, predictions or model.iterate_predictions(part, 2, precision=precision), strict=True
         )
+
+
+def _through_cache(model: Classifier, files: Sequence[Path], progress: Progress) -> Batch:
+    """The network's outputs, and the "pooled" features."""
+    rows, network = np.arange(len(files)), model.network
+    features = model.features_of(Task("", model.classes, 0 * rows, rows[:0], rows, files), rows, progress)
+    return features.only({"pooled", *network.reads}).gathered(
+        lambda batch: network.classify(batch) | {"pooled": batch["pooled"]}
+    )
 
 
 def _copy(file: Path, folder: Path, digest: str, taken: set[tuple[str, str]]) -> str:
@@ -162,15 +171,16 @@ def _copy(file: Path, folder: Path, digest: str, taken: set[tuple[str, str]]) ->
     raise AssertionError("The numbers never run out.")
 
 
-def worth_a_look(placements: Sequence[Placement]) -> list[Placement]:
-    """The closest call of each class, then the second closest of each, and so on. Unknown pictures come last."""
-    turns: Counter[str] = Counter()
-
-    def turn(placement: Placement) -> tuple[bool, bool, int]:
-        turns[placement.answer] += 1
-        return placement.folder == UNKNOWN, placement.folder != UNSURE, turns[placement.answer]
-
-    return sorted(sorted(placements, key=lambda each: each.lead), key=turn)
+def _worth_a_look(model: Classifier, placements: Sequence[Placement]) -> list[Placement]:
+    """The most telling photos, then the closest calls. Unknown pictures come last."""
+    by_doubt = sorted(placements, key=lambda each: (each.folder == UNKNOWN, each.lead))
+    known = np.flatnonzero([each.folder != UNKNOWN and Path(each.photo).is_file() for each in by_doubt])
+    first: list[int] = []
+    if len(sample := evenly_spaced(known, _MOST_COMPARED)) > FEW_PHOTOS:
+        with suppress(InputError):
+            outputs = _through_cache(model, [Path(by_doubt[row].photo) for row in sample], Progress())
+            first = sample[most_telling(outputs["pooled"], outputs["probabilities"], _MOST_ASKED)].tolist()
+    return [by_doubt[row] for row in dict.fromkeys([*first, *range(len(by_doubt))])]
 
 
 def _row(each: Placement) -> list[object]:
