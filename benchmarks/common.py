@@ -33,6 +33,8 @@ def fit_once(dataset: Any, **options: Any) -> Any:
 
     with tempfile.TemporaryDirectory() as folder:
         usual = {"out": folder, "export": False, "verbose": False, "words": False, "unseen_share": 0.5}
+        if dataset != "shapes":
+            options["settings"] = {"validation.cautious": False, **(options.get("settings") or {})}
         return zslkeras.fit(dataset, **usual | options)
 
 

@@ -1,8 +1,6 @@
-"""CUB handled as a user's own data: folders and a CSV, descriptions, added classes, and pictures of no bird.
+"""CUB handled as a user's own data: folders and a CSV, descriptions, and added classes.
 
-python -m benchmarks.own_data [folders] [descriptions] [added] [unknown] [--photos FOLDER...]
-
-`--photos` names folders of pictures that hold no bird, such as scikit-image's sample data.
+python -m benchmarks.own_data [folders] [descriptions] [added]
 """
 
 import argparse
@@ -12,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import sklearn
 
 from benchmarks.common import figures, fit_once, record
 from zslkeras.classifier import Classifier
@@ -35,7 +32,7 @@ def as_folders(task, table):
     return fit_once(None, images=task.images[0].parents[1], classes=table, unseen=unseen)
 
 
-def folders(task, scratch, _):
+def folders(task, scratch):
     rows = (
         [name, *values]
         for name, values in zip(task.classes.names, raw_attributes(task).tolist(), strict=True)
@@ -44,7 +41,7 @@ def folders(task, scratch, _):
     yield {"case": "folders and a CSV", **figures(as_folders(task, scratch / "attributes.csv").report)}
 
 
-def descriptions(task, scratch, _):
+def descriptions(task, scratch):
     """For each part of the bird, its common values: "black and white wing, dagger bill shape, ..."."""
     parts, values = np.transpose([column.removeprefix("has_").split("::") for column in task.classes.columns])
     rows = {}
@@ -98,27 +95,14 @@ def added(task, *_):
         }
 
 
-def unknown(task, _, photos):
-    model = fit_once(task, method="prototypes")
-    yield {"case": "unseen birds", "flagged_unknown": model.report["test"]["unseen_flagged_unknown"]}
-    pictures = {
-        "shapes drawings": load_task(DataSource(dataset="shapes")).images[::36],
-        "photos of no bird": [Path(sklearn.__file__).parent / "datasets" / "images", *photos],
-    }
-    for case, images in pictures.items():
-        flags = [prediction.unknown for prediction in model.predict(images) if not prediction.error]
-        yield {"case": case, "flagged_unknown": 100 * np.mean(flags), "images": len(flags)}
-
-
 def main():
-    cases = {case.__name__: case for case in (folders, descriptions, added, unknown)}
+    cases = {case.__name__: case for case in (folders, descriptions, added)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases))
-    parser.add_argument("--photos", nargs="*", type=Path, default=[])
     arguments, task = parser.parse_args(), load_task(DataSource(dataset="cub"))
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.cases:
-            record("own_data", list(cases[name](task, Path(scratch), arguments.photos)), key=("case",))
+            record("own_data", list(cases[name](task, Path(scratch))), key=("case",))
 
 
 if __name__ == "__main__":
