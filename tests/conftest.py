@@ -10,13 +10,12 @@ import zslkeras
 from zslkeras.data import ClassTable, Task, write_shapes
 from zslkeras.support.startup import load_tensorflow
 
-load_tensorflow()
-import tensorflow as tf  # noqa: E402
-
-# Each worker has about one core, on which threads would only wait for each other.
-threadpool_limits(1, "blas")
+# Each worker has about one core, on which threads would only wait for each other. The processes that a test
+# starts must have as many, or their sums would round otherwise.
 if "PYTEST_XDIST_WORKER" in os.environ:
-    tf.config.threading.set_intra_op_parallelism_threads(1)
+    os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
+threadpool_limits(1, "blas")
+load_tensorflow()
 
 
 @pytest.fixture(scope="session", autouse=True)

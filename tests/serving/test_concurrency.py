@@ -59,7 +59,11 @@ def test_concurrent_requests_to_a_resnet_get_the_answers_of_serial_ones(tmp_path
     tf.saved_model.save(holder, str(tmp_path), {"pixels": graph})
 
     # oneDNN holds the race, and is off by default on some CPUs.
-    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1", "TF_NUM_INTEROP_THREADS": "8"}
+    environment = os.environ | {
+        "TF_ENABLE_ONEDNN_OPTS": "1",
+        "TF_NUM_INTEROP_THREADS": "8",
+        "TF_NUM_INTRAOP_THREADS": "0",
+    }
     command = [SERVER_PYTHON, "-I", "-c", CALLERS, loaders.__file__, tmp_path]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr[-3000:]
