@@ -8,6 +8,7 @@ from zslkeras.data import fingerprints
 from zslkeras.data.memory import Memory
 from zslkeras.data.near_copies import NO_CLASS, first_alike
 from zslkeras.data.sources.assembly import TEST_FRACTION
+from zslkeras.data.sources.groups import first_equal
 from zslkeras.data.splits import first_linked, hold_out_rows
 from zslkeras.data.task import Indices
 
@@ -21,7 +22,7 @@ def joined_photos(
     which know more training photos than it remembers. Unless the new ones have a split, a share of them is held out.
     """
     both, count = old.followed_by(new), len(old)
-    same = _first_equal(both.marks)[count:]
+    same = first_equal(mark.tobytes() for mark in both.marks)[count:]
     labels, is_guess, is_again = both.labels, both.is_guess, same < count
     # An answer that `sort` gave is no reason to change a label.
     is_correction = is_again & ~new.is_guess
@@ -38,8 +39,8 @@ def joined_photos(
     )
 
     each = np.arange(len(both))
-    named = np.where(both.group_marks > 0, _first_equal(both.group_marks), each)
-    links = np.concatenate([_first_equal(both.groups), named, alike, each[:count], same])
+    named = np.where(both.group_marks > 0, first_equal(both.group_marks.tolist()), each)
+    links = np.concatenate([first_equal(both.groups.tolist()), named, alike, each[:count], same])
     groups = first_linked(len(both), np.tile(each, 4), links)
     is_new, is_used = each >= count, np.append(np.ones(count, bool), ~is_again)
     must_train = np.isin(
@@ -64,8 +65,3 @@ def _topped_up(
     has_enough = np.bincount(labels, is_test) + 1 > TEST_FRACTION * np.bincount(labels, is_used)
     rows = np.flatnonzero(is_free & ~np.isin(groups, groups[is_free & has_enough[labels]]))
     return hold_out_rows(rows, labels, groups, TEST_FRACTION, np.random.default_rng(seed))[1]
-
-
-def _first_equal(values: np.ndarray) -> Indices:
-    _, first, which = np.unique(values, axis=0, return_index=True, return_inverse=True)
-    return first[which.ravel()]

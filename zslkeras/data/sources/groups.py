@@ -45,20 +45,20 @@ def find_ties(rows: LabelledRows, labels: Indices) -> Ties:
     each = np.arange(len(labels))
     if rows.features is not None:
         # Adding zero makes -0.0 and 0.0 the same bytes.
-        same = copies = _first_equal(hashlib.sha256((vector + 0).data).digest() for vector in rows.features)
+        same = copies = first_equal(hashlib.sha256((vector + 0).data).digest() for vector in rows.features)
         photos = ranks = each
     else:
         images = rows.images or ()
         # Empty files are left for the check that names unreadable images.
-        digests = enumerate(content_digests(images))
-        same = _first_equal(row if digest == content_digest(b"") else digest for row, digest in digests)
+        digests, empty = enumerate(content_digests(images)), content_digest(b"")
+        same = first_equal(row if digest == empty else digest for row, digest in digests)
         copies = _joined(same, first_alike(image_looks(images), labels))
-        photos = _first_equal(zip(copies.tolist(), labels.tolist(), strict=True))
+        photos = first_equal(zip(copies.tolist(), labels.tolist(), strict=True))
         ranks, copied = each.copy(), np.flatnonzero(np.bincount(photos)[photos] > 1)
         ranks[sorted(copied.tolist(), key=lambda row: _originals_first(images[row]))] = copied
     groups = copies
     if rows.groups is not None:
-        named = _first_equal((row,) if group == "" else group for row, group in enumerate(rows.groups))
+        named = first_equal((row,) if group == "" else group for row, group in enumerate(rows.groups))
         groups = _joined(copies, named)
     ties = Ties(copies, groups, in_several_classes(same, labels), photos, ranks)
 
@@ -84,6 +84,6 @@ def _joined(first: Indices, other_first: Indices) -> Indices:
     return first_linked(len(first), np.tile(np.arange(len(first)), 2), np.concatenate([first, other_first]))
 
 
-def _first_equal(keys: Iterable[Hashable]) -> Indices:
+def first_equal(keys: Iterable[Hashable]) -> Indices:
     first: dict[Hashable, int] = {}
     return np.array([first.setdefault(key, row) for row, key in enumerate(keys)], np.int64)
