@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import zslkeras
-from zslkeras.cli import export, fit, listing, loop, predict
+from zslkeras.cli import explorer, export, fit, listing, loop, predict
 from zslkeras.support.errors import InputError, ZslError
 
 app = typer.Typer(
@@ -32,7 +32,7 @@ for command in (
     export.add_classes,
     export.export,
     fit.tune,
-    predict.app,
+    explorer.app,
 ):
     app.command()(command)
 app.command("list")(listing.list_choices)

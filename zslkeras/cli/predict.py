@@ -1,10 +1,5 @@
-"""The commands that name images: predict, explain and app."""
+"""The commands that name images: predict and explain."""
 
-import contextlib
-import importlib.util
-import os
-import signal
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,8 +7,8 @@ from typer import Argument, Option
 
 import zslkeras
 from zslkeras.cli import options as shared
-from zslkeras.cli.printing import print_json, print_result, say
-from zslkeras.support.errors import InputError, ZslError
+from zslkeras.cli.printing import print_json, say
+from zslkeras.support.errors import InputError
 
 if TYPE_CHECKING:
     from zslkeras.evaluation.prediction import Prediction
@@ -122,29 +117,3 @@ def explain(
         print(f"Why not {explanation.runner_up}? {explanation.odds}")
         for bar in explanation.lead.bars():
             print(f"  {bar.weight:+6.2f}  {bar.label}")
-
-
-def app(
-    model: shared.Model,
-    port: Annotated[
-        int | None, Option(metavar="N", min=1, max=65535, help="[default: the first free one from 7860]")
-    ] = None,
-    json: shared.Json = False,
-) -> None:
-    """Explore a model in the browser: explain photos, and describe new classes."""
-    if importlib.util.find_spec("gradio") is None:
-        raise ZslError(
-            'The explorer needs Gradio, the extra `app`. In the zslkeras checkout, run: pip install ".[app]"'
-        )
-    # Loading the sentence model would otherwise ask its hub for news, even with a copy on disk.
-    os.environ.setdefault("HF_HUB_OFFLINE", "1")
-    classifier = zslkeras.load(model)
-    from zslkeras.explorer.server import serve
-
-    # Being terminated, like Ctrl+C, closes the server, which deletes the uploaded photos.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt), serve(classifier, port) as url:
-        print_result(json, {"url": url}, f"The explorer is at {url}. Press Ctrl+C to stop it.", indent=None)
-        # Windows delivers Ctrl+C only between waits.
-        while not threading.Event().wait(1):
-            pass
