@@ -1,6 +1,6 @@
 """Time and peak anonymous memory of whole commands, with CUB already in the cache. Linux only.
 
-python -m benchmarks.commands [everyday] [scale] [tune]
+python -m benchmarks.commands [everyday] [scale] [classes] [tune]
 """
 
 import argparse
@@ -73,25 +73,34 @@ def everyday(folder):
         yield command(text, folder)[0]
 
 
+def fit_generated(folder, classes, each, options=""):
+    rng = np.random.default_rng(0)
+    vectors, labels = rng.normal(size=(classes, 32)), np.repeat(np.arange(classes), each)
+    means = np.float32(vectors @ rng.normal(size=(32, 384)))
+    features = means[labels] + 14 * rng.standard_normal((len(labels), 384), "float32")
+    names = np.array([f"c{i}" for i in range(classes)])
+    np.savez(folder / f"{len(labels)}-images.npz", features=features, labels=names[labels])
+    table = np.round(vectors @ rng.normal(size=(32, 312)), 3).tolist()
+    write_csv(
+        folder / f"{classes}-classes.csv",
+        ["class", *(f"a{i}" for i in range(312))],
+        ([n, *row] for n, row in zip(names, table, strict=True)),
+    )
+    (folder / "unseen.txt").write_text("\n".join(names[::4]))
+    data = f"--features {len(labels)}-images.npz --classes {classes}-classes.csv --unseen unseen.txt"
+    row, _, printed = command(f"fit {data} {options}--json", folder)
+    return {**row, "h": json.loads(printed)["test"]["h"]}
+
+
 def scale(folder):
     """Generated features, as many as CUB's and ten times that, in images and in classes."""
     for classes in (200, 2000):
-        rng = np.random.default_rng(0)
-        vectors, labels = rng.normal(size=(classes, 32)), np.repeat(np.arange(classes), 59)
-        means = np.float32(vectors @ rng.normal(size=(32, 384)))
-        features = means[labels] + 14 * rng.standard_normal((len(labels), 384), "float32")
-        names = np.array([f"c{i}" for i in range(classes)])
-        np.savez(folder / f"{len(labels)}-images.npz", features=features, labels=names[labels])
-        table = np.round(vectors @ rng.normal(size=(32, 312)), 3).tolist()
-        write_csv(
-            folder / f"{classes}-classes.csv",
-            ["class", *(f"a{i}" for i in range(312))],
-            ([n, *row] for n, row in zip(names, table, strict=True)),
-        )
-        (folder / "unseen.txt").write_text("\n".join(names[::4]))
-        data = f"--features {len(labels)}-images.npz --classes {classes}-classes.csv --unseen unseen.txt"
-        row, _, printed = command(f"fit {data} --json", folder)
-        yield {**row, "h": json.loads(printed)["test"]["h"]}
+        yield fit_generated(folder, classes, 59)
+
+
+def classes(folder):
+    """The most that a table may have. SetNet's steps are cut short, as more of them take no more memory."""
+    yield fit_generated(folder, 20_000, 5, "--set setnet.most_steps=120 ")
 
 
 def tune(folder):
@@ -108,7 +117,7 @@ def tune(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (everyday, scale, tune)}
+    parts = {part.__name__: part for part in (everyday, scale, classes, tune)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     for name in parser.parse_args().parts:

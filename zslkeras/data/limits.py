@@ -4,10 +4,17 @@ from zslkeras.support.errors import InputError
 
 FEWEST_SEEN_CLASSES = 3
 """To hold one out, and still learn from how the others differ."""
+MANY_CLASSES = 4_096
+"""Past this many, a fit approximates what would grow with their square, and takes fewer photos of each."""
 MAX_CLASSES = 20_000
 MAX_VALUES = 8_192
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_PIXELS = 120_000_000
+
+
+def photos_a_class(usual: int, classes: int) -> int:
+    """As many as keep the total within that of `MANY_CLASSES`."""
+    return min(usual, usual * MANY_CLASSES // classes)
 
 
 def too_large(table: object) -> InputError:

@@ -1,11 +1,12 @@
 """Features of many images, read a batch at a time from wherever they lie."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
+
+from zslkeras.support.spilling import spilled
 
 Batch = dict[str, np.ndarray]
 
@@ -49,16 +50,4 @@ class FeatureRows:
 
     def mapped(self, function: Callable[[Batch], Mapping[str, Any]], batch_size: int) -> FeatureRows:
         """Apply `function` to every batch. The results go to temporary files, not to memory."""
-        files: dict[str, IO[bytes]] = {}
-        for batch in self.batches(batch_size):
-            results = {name: np.asarray(values) for name, values in function(batch).items()}
-            files = files or {name: tempfile.TemporaryFile() for name in results}  # noqa: SIM115
-            for name, values in results.items():
-                files[name].write(values.tobytes())
-        arrays = {}
-        for name, file in files.items():
-            with file:  # The mapping outlives the file object.
-                file.flush()
-                shape = (len(self), *results[name].shape[1:])
-                arrays[name] = np.asarray(np.memmap(file, results[name].dtype, "r", shape=shape))
-        return FeatureRows.of(arrays)
+        return FeatureRows.of(spilled(map(function, self.batches(batch_size))))

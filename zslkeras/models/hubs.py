@@ -1,17 +1,28 @@
 """The hub correction: an unseen class that lies near a seen one draws many images, so it is marked down."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.data.limits import MANY_CLASSES
 from zslkeras.models.scorer import Scorer
 from zslkeras.support.layers import fixed_weight
+from zslkeras.support.sampling import evenly_spaced
+
+_BLOCK = 1024
 
 
 def with_last(vectors: tf.Tensor, value: float) -> tf.Tensor:
     return tf.pad(vectors, [[0, 0], [0, 1]], constant_values=value)
+
+
+def in_blocks(function: Callable[[tf.Tensor], tf.Tensor], rows: tf.Tensor) -> tf.Tensor:
+    """`function(rows)`, where that sets each row against every seen class, without holding all of those pairs."""
+    if (count := np.shape(rows)[0]) is None or count <= _BLOCK:
+        return function(rows)
+    return tf.concat([function(rows[start : start + _BLOCK]) for start in range(0, count, _BLOCK)], axis=0)
 
 
 class HubCorrected(Scorer):
@@ -26,12 +37,16 @@ class HubCorrected(Scorer):
 
     def measure_nearness(self, as_if_unseen: tf.Tensor, seen: tf.Tensor) -> None:
         """Learn how near a class usually is to its nearest other, from the seen classes alone."""
-        nearness = tf.matmul(as_if_unseen, seen, transpose_b=True).numpy()
-        np.fill_diagonal(nearness, -1)
+        classes = np.arange(seen.shape[0])
+        some = classes if len(classes) <= MANY_CLASSES else evenly_spaced(classes, _BLOCK)
+        nearness = tf.matmul(tf.gather(as_if_unseen, some), seen, transpose_b=True).numpy()
+        nearness[np.arange(len(some)), some] = -1
         self.usual_nearness.assign(nearness.max(axis=1).mean())
 
     def corrected(self, unseen: tf.Tensor, seen: tf.Tensor) -> tf.Tensor:
-        nearness = tf.reduce_max(tf.matmul(unseen, seen, transpose_b=True), axis=1, keepdims=True)
+        nearness = in_blocks(
+            lambda part: tf.reduce_max(tf.matmul(part, seen, transpose_b=True), 1, True), unseen
+        )
         return tf.concat([unseen, self.hub * (self.usual_nearness - nearness)], axis=1)
 
     def refine_classes(self, embeddings: tf.Tensor, image_means: tf.Tensor, photos: tf.Tensor) -> tf.Tensor:

@@ -5,12 +5,17 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.data.limits import MANY_CLASSES
 from zslkeras.models.head import Inputs, pooled_features, unit
-from zslkeras.models.hubs import HubCorrected, with_last
+from zslkeras.models.hubs import HubCorrected, in_blocks, with_last
+from zslkeras.models.low_rank import low_rank_ridge
 from zslkeras.models.relevance import relevance
 from zslkeras.models.scorer import Chosen, ClassNormaliser
 from zslkeras.models.statistics import ClassStatistics, Whitening
 from zslkeras.support.layers import clone, fixed_weight, keep_arguments, serializable
+from zslkeras.support.sampling import evenly_spaced
+
+_LANDMARKS = 2048
 
 
 @serializable
@@ -70,10 +75,19 @@ class Prototypes(HubCorrected):
 
     def _solve(self, means: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The regression's coefficients, and how far each mean is from what the other classes predict."""
-        kernel = tf.cast(self._kernel(self.class_vectors), "float64")
+        points = self.normaliser(self.class_vectors)
+        if len(points) > MANY_CLASSES:
+            return self._solve_through_landmarks(points, np.asarray(means))
+        kernel = tf.cast(self._kernel(points, points), "float64")
         inverse = tf.linalg.inv(tf.linalg.set_diag(kernel, tf.linalg.diag_part(kernel) + self.ridge))
         coefficients = tf.cast(inverse @ tf.cast(means, "float64"), "float32")
         return coefficients, coefficients / tf.cast(tf.linalg.diag_part(inverse), "float32")[:, None]
+
+    def _solve_through_landmarks(self, points: tf.Tensor, means: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
+        landmarks, coefficients = evenly_spaced(np.arange(len(points)), _LANDMARKS), np.zeros_like(means)
+        kernel = self._kernel(points, tf.gather(points, landmarks)).numpy()
+        coefficients[landmarks], errors = low_rank_ridge(kernel, landmarks, means, self.ridge)
+        return tf.constant(coefficients), tf.cast(errors, "float32")
 
     def _regress(self) -> None:
         means = self.whitening.means
@@ -84,15 +98,16 @@ class Prototypes(HubCorrected):
         self.left_out.assign(left_out)
         self.measure_nearness(left_out, means)
 
-    def _kernel(self, vectors: tf.Tensor) -> tf.Tensor:
-        cosines = tf.matmul(self.normaliser(vectors), self.normaliser(self.class_vectors), transpose_b=True)
-        return tf.exp((cosines - 1) / self.kernel_width)
+    def _kernel(self, points: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
+        return tf.exp((tf.matmul(points, others, transpose_b=True) - 1) / self.kernel_width)
 
     def embed_images(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
         return with_last(self.whitening(pooled_features(inputs)), 1)
 
     def embed_classes(self, vectors: tf.Tensor) -> tf.Tensor:
-        return self.corrected(unit(tf.matmul(self._kernel(vectors), self.coefficients)), self.whitening.means)
+        points, seen = self.normaliser(vectors), self.normaliser(self.class_vectors)
+        predicted = in_blocks(lambda part: tf.matmul(self._kernel(part, seen), self.coefficients), points)
+        return self.corrected(unit(predicted), self.whitening.means)
 
     def embed_seen_classes(self) -> tf.Tensor:
         trust = (self.counts / (self.counts + self.prior))[:, None]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.data.limits import photos_a_class
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.gating.guard import Guard
 from zslkeras.network import Network
@@ -22,7 +23,7 @@ def fit_guard(network: Network, features: FeatureRows, choice: Choice) -> Guard:
     """`features` are those of the training rows."""
     gate, embeddings = network.gate, network.class_embeddings.numpy()
     labels = renumbered(choice.trials.data.labels, network.seen)
-    rows = some_of_each(labels, _PHOTOS_A_CLASS)
+    rows = some_of_each(labels, photos_a_class(_PHOTOS_A_CLASS, len(embeddings)))
     observed = features.only(network.reads).take(rows).gathered(network.observe)
     anchors, signals = (
         tf.math.unsorted_segment_mean(observed[name], labels[rows], labels.max() + 1).numpy()

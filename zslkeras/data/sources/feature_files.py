@@ -1,9 +1,10 @@
 """Feature vectors in a file: read those made elsewhere, and write a task's own."""
 
 import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,12 @@ from zslkeras.data.sources.matfiles import Arrays, cell_texts, read_mat
 from zslkeras.data.task import Task
 from zslkeras.data.writing import write_arrays
 from zslkeras.support.errors import InputError
+from zslkeras.support.spilling import spilled
 
 FEATURES_COMMAND = "zslkeras features"
 _REQUIRED = ("features", "labels")
 _OPTIONAL = ("class_names", "split", "groups", "guesses", "validation_classes")
+_BLOCK_BYTES = 2**24
 
 
 def write_features(path: Path | str, task: Task, features: NDArray[Any]) -> None:
@@ -81,14 +84,30 @@ def _read_npz(path: Path) -> Arrays:
     try:
         with np.load(path, allow_pickle=False) as archive:
             held = list(archive)
-            arrays = {name: archive[name] for name in _REQUIRED + _OPTIONAL if name in archive}
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
+            arrays = {name: archive[name] for name in ("labels", *_OPTIONAL) if name in archive}
+            if "features" in archive:
+                with archive.zip.open("features.npy") as member:
+                    arrays["features"] = _mapped(member)
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{path} cannot be read ({error}). Save names as np.array(names, dtype=str)."
         ) from error
     if missing := [name for name in _REQUIRED if name not in held]:
         raise InputError(f"{path} has no array {missing[0]!r}. It holds: {', '.join(held)}.")
     return arrays
+
+
+def _mapped(member: IO[bytes]) -> NDArray[Any]:
+    """An array of an .npz, which NumPy can only read whole, as a map of a temporary file."""
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+    shape, in_columns, dtype = read_header(member)
+    if dtype.hasobject or not all(shape):
+        member.seek(0)
+        return npy.read_array(member)
+    blocks = iter(lambda: member.read(_BLOCK_BYTES), b"")
+    contents = spilled({"bytes": np.frombuffer(block, np.uint8)} for block in blocks)["bytes"]
+    return contents.view(dtype).reshape(shape, order="F" if in_columns else "C")
 
 
 def _features(path: Path, features: NDArray[Any], count: int, is_mat: bool) -> NDArray[np.floating[Any]]:
@@ -101,8 +120,14 @@ def _features(path: Path, features: NDArray[Any], count: int, is_mat: bool) -> N
     # MATLAB files keep a vector in each column.
     if features.shape[1] == count and (is_mat or len(features) != count):
         features = features.T
-    features = np.ascontiguousarray(features, np.float16 if features.dtype == np.float16 else np.float32)
-    if not (finite := np.isfinite(features).all(axis=1)).all():
+    kind, blocks = (
+        np.float16 if features.dtype == np.float16 else np.float32,
+        features.nbytes // _BLOCK_BYTES + 1,
+    )
+    if features.dtype != kind or not features.flags.c_contiguous:
+        features = spilled({"rows": rows.astype(kind)} for rows in np.array_split(features, blocks))["rows"]
+    finite = np.concatenate([np.isfinite(rows).all(axis=1) for rows in np.array_split(features, blocks)])
+    if not finite.all():
         raise InputError(
             f"{path}: vector {finite.argmin()} (from 0) holds NaN or infinity. Remove or remake it."
         )
