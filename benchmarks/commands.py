@@ -1,6 +1,6 @@
 """Time and peak anonymous memory of whole commands, with CUB already in the cache. Linux only.
 
-python -m benchmarks.commands [everyday] [scale] [classes] [tune]
+python -m benchmarks.commands [everyday] [scale] [classes] [files] [tune]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import machine, record
-from zslkeras.data import DataSource, load_task
+from zslkeras.data import DataSource, load_task, write_shapes
 from zslkeras.data.writing import write_csv
 
 
@@ -64,7 +64,7 @@ def everyday(folder):
         "fit --dataset shapes",
         "predict cub photo.jpg",
         "predict cub 200-photos",
-        "predict cub 200-photos --precision int8",
+        "predict cub 200-photos --precision float32",
         "evaluate cub --dataset cub",
         "explain cub photo.jpg --out figure.png",
         "add-classes cub --classes new.csv --out extended",
@@ -73,7 +73,7 @@ def everyday(folder):
         yield command(text, folder)[0]
 
 
-def fit_generated(folder, classes, each, options=""):
+def fit_generated(folder, classes, each):
     rng = np.random.default_rng(0)
     vectors, labels = rng.normal(size=(classes, 32)), np.repeat(np.arange(classes), each)
     means = np.float32(vectors @ rng.normal(size=(32, 384)))
@@ -88,7 +88,7 @@ def fit_generated(folder, classes, each, options=""):
     )
     (folder / "unseen.txt").write_text("\n".join(names[::4]))
     data = f"--features {len(labels)}-images.npz --classes {classes}-classes.csv --unseen unseen.txt"
-    row, _, printed = command(f"fit {data} {options}--json", folder)
+    row, _, printed = command(f"fit {data} --json", folder)
     return {**row, "h": json.loads(printed)["test"]["h"]}
 
 
@@ -99,8 +99,22 @@ def scale(folder):
 
 
 def classes(folder):
-    """The most that a table may have. SetNet's steps are cut short, as more of them take no more memory."""
-    yield fit_generated(folder, 20_000, 5, "--set setnet.most_steps=120 ")
+    """The most that a table may have."""
+    yield fit_generated(folder, 20_000, 5)
+
+
+def files(folder):
+    """Memory should not grow with the files. They are drawings, each unlike any other in its last bytes."""
+    command("fit --dataset shapes --shots 10 --out shapes", folder)
+    drawings = [path.read_bytes() for path in sorted(write_shapes(folder / "drawn", 4).images.rglob("*.png"))]
+    for number in range(100_000):
+        path = folder / "100000-files" / f"{number // 10_000}" / f"{number // 100}" / f"{number % 100}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(drawings[number % len(drawings)] + number.to_bytes(4))
+    for text in ("predict shapes 100000-files --csv answers.csv", "sort shapes 100000-files --to sorted"):
+        row, memory, _ = command(text, folder)
+        tenths = " ".join(f"{1000 * max(part):.0f}" for part in np.array_split(memory, 10))
+        yield {**row, "notes": f"peak MB by tenth {tenths}"}
 
 
 def tune(folder):
@@ -117,7 +131,7 @@ def tune(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (everyday, scale, classes, tune)}
+    parts = {part.__name__: part for part in (everyday, scale, classes, files, tune)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     for name in parser.parse_args().parts:

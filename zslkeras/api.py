@@ -3,8 +3,6 @@
 # Or `help` and `inspect.signature` would fail on the names that only a type checker imports.
 from __future__ import annotations
 
-import contextlib
-import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,16 +13,17 @@ from zslkeras.config.backbones import READY_FEATURES
 from zslkeras.config.precedence import changed, config_text, read_config, resolve
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import fingerprints
-from zslkeras.data.limits import FEWEST_SEEN_CLASSES
+from zslkeras.data.limits import FEWEST_SEEN_CLASSES, MANY_CLASSES
 from zslkeras.data.loading import kind_of, load_task, task_for, with_pile
 from zslkeras.data.sources.feature_files import FEATURES_COMMAND, write_features
 from zslkeras.data.task import Task
-from zslkeras.data.writing import check_arrays_path
+from zslkeras.data.writing import check_archive_path
 from zslkeras.evaluation.report import with_seeds
+from zslkeras.opening import open_model
 from zslkeras.storage.model_file import MODEL_FILE, ModelFile
 from zslkeras.storage.model_folder import ModelFolder, claim, refuse_taken
 from zslkeras.support.errors import DivergedError, InputError
-from zslkeras.support.files import written_whole
+from zslkeras.support.files import PathLike, written_whole
 from zslkeras.support.progress import Progress, progress_for
 from zslkeras.support.startup import load_tensorflow
 from zslkeras.tuning.search_folder import SEARCHES, TrialResult, claim_search, winner_folder, write_trials
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
     from zslkeras.evaluation.evidence import Outcome
     from zslkeras.model import Model
 
-type PathLike = str | Path
+_CLOSED_FORM = {"method": "prototypes", "gate": "stacking"}
 
 
 def fit(
@@ -80,7 +79,7 @@ def fit(
         seeds: repeat the fit with this many seeds, and report the mean and deviation. The first is saved.
         settings: other settings by their dotted names, as in `{"setnet.maps": 4}`.
         out: the model folder; by default a new one under saved_models/.
-        export: whether to write a SavedModel too.
+        export: whether to write a SavedModel too, and convert the model for `predict` and `sort`.
         test: False leaves the test rows unread, for trying ideas.
         verbose: whether to show progress on stderr.
 
@@ -139,6 +138,7 @@ def _fit(
     task = task_for(data, settings)
     for note in task.notes:
         progress.note(note)
+    settings = _suited_to(task, settings, progress)
     config = config_text(data, settings)
     with claim(path, task.name, config + fingerprints.training_digest(task)) as folder:
         load_tensorflow()
@@ -153,7 +153,19 @@ def _fit(
         classifier.report = with_seeds(reports)
         (folder.staging / "config.toml").write_text(config, encoding="utf-8")
         write_results(folder, classifier, task, outcome, export, progress, started)
+    if export:
+        classifier.prepare_if_quick(folder.path)
     return classifier
+
+
+def _suited_to(task: Task, settings: Settings, progress: Progress) -> Settings:
+    """Each gradient step costs in proportion to the classes, so on very many the defaults take none."""
+    unasked = {name: value for name, value in _CLOSED_FORM.items() if name not in settings.model_fields_set}
+    if task.seen.sum() <= MANY_CLASSES or settings.recipe != "fast" or not unasked:
+        return settings
+    options = " ".join(f"--{name} {value}" for name, value in unasked.items())
+    progress.note(f"With over {MANY_CLASSES:,} seen classes, the default is {options}.")
+    return changed(settings, unasked)
 
 
 def _fit_once(
@@ -169,17 +181,7 @@ def _fit_once(
 
 def load(path: PathLike) -> Model:
     """Open a model folder, or a model.keras on its own. It needs no network and no cache."""
-    file = ModelFile.find(path)
-    load_tensorflow()
-    from zslkeras.model import Model
-    from zslkeras.storage.archive import read_model
-
-    classifier = Model(*read_model(file))
-    if Path(path).expanduser().is_dir():
-        classifier.folder = file.path.parent
-        with contextlib.suppress(OSError, ValueError):
-            classifier.report = json.loads(file.path.with_name("report.json").read_text(encoding="utf-8"))
-    return classifier
+    return open_model(ModelFile.find(path))
 
 
 def extract_features(
@@ -199,7 +201,7 @@ def extract_features(
     path = Path(out).expanduser()
     if path.suffix.lower() != ".npz":
         raise InputError(f"--out must name an .npz file. Received: {path}.")
-    check_arrays_path(path, FEATURES_COMMAND)
+    check_archive_path(path, FEATURES_COMMAND)
     if resolved.backbone == "tiny":
         raise InputError("`tiny` has no weights until a fit trains it. Name a pretrained --backbone.")
     task = load_task(

@@ -1,11 +1,12 @@
 """Naming, scoring and explaining pictures with a fitted network."""
 
+import math
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,29 +15,33 @@ from zslkeras.data.memory import Memory
 from zslkeras.data.new_classes import joined, read_new_classes
 from zslkeras.data.pictures import Picture, as_images
 from zslkeras.data.task import ClassTable, Task
-from zslkeras.data.writing import check_arrays_path, write_arrays
+from zslkeras.data.writing import check_archive_path, write_arrays
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation.evidence import Evidence, Outcome
 from zslkeras.evaluation.prediction import Prediction, Predictions, ranked
 from zslkeras.evaluation.report import completed, dataset_facts
 from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
-from zslkeras.extraction.extract import live_features, task_features
-from zslkeras.extraction.feature_rows import FeatureRows
+from zslkeras.extraction.backbones import backbones_of, reader_of, store_of
+from zslkeras.extraction.extract import live_reader, task_features
+from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.network import Network
+from zslkeras.predictor import Predictor, Side, candidates_for
+from zslkeras.serving.litert import one_file
+from zslkeras.serving.litert.converting import answers, convert_network
 from zslkeras.serving.saved_model import export
 from zslkeras.storage.archive import write_model
 from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_file import MODEL_FILE
 from zslkeras.support.errors import InputError, unknown_choice
+from zslkeras.support.files import PathLike
 from zslkeras.support.progress import Progress, progress_for
 from zslkeras.training.adding import photo_features, with_classes, with_photos
 from zslkeras.training.contests import contests, lost_photos
 from zslkeras.training.words import with_words
 
-type Side = Literal["seen", "unseen"]
-
 _BATCH_SIZE = 256
+_PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
 class Classifier:
@@ -82,21 +87,27 @@ class Classifier:
         precision: str = "float32",
     ) -> Iterator[Prediction]:
         """As `predict`, yielding each result when it is ready."""
-        candidates, files = self._candidates(top, only), as_images(images)
-        names = [str(file) if isinstance(file, Path) else None for file in files]
-        problems: dict[int, str] = {}
-        done = 0
-        for indices, features in live_features(self.network.image_encoder, files, precision, problems):
-            predictions = ranked(self.network.classify(features), self.classes.names, candidates, top)
-            for index, prediction in zip(indices, predictions, strict=True):
-                yield from (Prediction(names[i], error=problems[i]) for i in range(done, index))
-                yield replace(prediction, image=names[index])
-                done = index + 1
-        yield from (Prediction(names[i], error=problems[i]) for i in range(done, len(files)))
+        files = as_images(images)
+        yield from self.predictor(precision, len(files)).predictions(files, top, only)
+
+    def predictor(self, precision: str = "auto", count: float = math.inf) -> Predictor:
+        """For `count` images. With "auto", features are made as the fit made them, and can share its cache."""
+        encoder, fitted = self.network.image_encoder, self.provenance.precision
+        if precision not in _PRECISIONS:
+            raise unknown_choice("precision", precision, _PRECISIONS)
+
+        def head(features: Batch) -> Batch:
+            return {name: np.asarray(values) for name, values in answers(self.network, features).items()}
+
+        if precision not in ("auto", "int8"):
+            return Predictor(self.classes.names, self.seen, live_reader(encoder, precision, count), head)
+        backbones, precision = backbones_of(encoder), fitted if precision == "auto" else precision
+        stores = {prefix: store_of(own, precision) for prefix, own in backbones.items()}
+        return Predictor(self.classes.names, self.seen, reader_of(backbones, precision), head, stores)
 
     def predict_features(self, vectors: np.ndarray, top: int = 5, only: Side | None = None) -> Predictions:
         """Name each row of `vectors`, for a model that was fitted on ready features."""
-        candidates, vectors = self._candidates(top, only), np.atleast_2d(vectors)
+        candidates, vectors = candidates_for(self.seen, top, only), np.atleast_2d(vectors)
         if isinstance(self.network.encoder, ImageEncoder):
             raise InputError("This model was fitted on images. Use `predict`.")
         if not np.isfinite(vectors).all():
@@ -107,18 +118,6 @@ class Classifier:
         return Predictions(
             each for batch in outputs for each in ranked(batch, self.classes.names, candidates, top)
         )
-
-    def _candidates(self, top: int, only: Side | None) -> np.ndarray:
-        if top < 1:
-            raise InputError(f"top must be 1 or more. Received: {top}.")
-        if only not in (None, "seen", "unseen"):
-            raise unknown_choice("side", str(only), ("seen", "unseen"))
-        candidates = np.flatnonzero(
-            np.ones_like(self.seen) if only is None else self.seen == (only == "seen")
-        )
-        if not len(candidates):
-            raise InputError("This model has no unseen classes. Add some with `zslkeras add-classes`.")
-        return candidates
 
     def evaluate(
         self,
@@ -133,7 +132,7 @@ class Classifier:
         Images that the model learnt from are never scored. `scores` names an .npz file for each row's scores.
         """
         if scores is not None:
-            check_arrays_path(Path(scores), EVALUATE_COMMAND)
+            check_archive_path(Path(scores), EVALUATE_COMMAND)
         made = self.provenance
         task = evaluation_task(
             {**data, "dataset": dataset}, self.classes, made.report, made.trained_on, made.trained_on_looks
@@ -228,8 +227,8 @@ class Classifier:
             type(self)(network, extended, provenance, memory),
             np.arange(len(table)) + len(self.classes),
         )
-        answers = {name: np.argmax(network.classify(own)["logits"], axis=1) for name, own in features.items()}
-        warnings = [*contests(network, extended.names, new), *lost_photos(answers, extended.names)]
+        given = {name: np.argmax(network.classify(own)["logits"], axis=1) for name, own in features.items()}
+        warnings = [*contests(network, extended.names, new), *lost_photos(given, extended.names)]
         classifier.report = provenance.report | {"warnings": warnings}
         for warning in warnings:
             progress_for(verbose).note(f"Warning: {warning}")
@@ -260,6 +259,18 @@ class Classifier:
         write_model(file, self.network, self.classes, self.provenance, self.memory)
         return file
 
-    def export(self, base_path: str | Path, precision: str = "float32") -> Path:
-        """Add the next version of a SavedModel under a TF Serving base path, and return its folder."""
-        return export(self.network, self.classes, Path(base_path).expanduser(), precision)
+    def export(self, base_path: PathLike, precision: str = "auto", format: str = "savedmodel") -> Path:
+        """Add the next version of a SavedModel under a TF Serving base path, and return its folder.
+
+        With `format="litert"`, write that one .tflite file, by default at the precision of the fit.
+        """
+        path = Path(base_path).expanduser()
+        if format == "savedmodel":
+            return export(self.network, self.classes, path, "float32" if precision == "auto" else precision)
+        if format != "litert":
+            raise unknown_choice("format", format, ("savedmodel", "litert"))
+        one_file.check_path(path)
+        if precision == "auto":
+            precision = "int8" if self.provenance.precision == "int8" else "float32"
+        one_file.write_file(path, convert_network(self.network, self.classes, precision))
+        return path

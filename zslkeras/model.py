@@ -8,16 +8,20 @@ from typing import Any, Self
 
 from zslkeras.classifier import Classifier
 from zslkeras.config.precedence import resolve
-from zslkeras.data.images import find_images
+from zslkeras.data.images import each_image
 from zslkeras.data.names import some_of
 from zslkeras.data.sources.name_lists import listed_names
+from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.lifecycle.sorting import Sorted, sort
 from zslkeras.lifecycle.updating import update
+from zslkeras.serving.litert.converting import backbones_are_converted
+from zslkeras.serving.litert.preparing import prepare
 from zslkeras.storage import summary
+from zslkeras.storage.model_file import ModelFile
 from zslkeras.support.errors import InputError
+from zslkeras.support.files import PathLike
 from zslkeras.support.progress import Progress, progress_for
-
-type PathLike = str | Path
+from zslkeras.support.spilling import spilled_paths
 
 
 class Model(Classifier):
@@ -55,7 +59,10 @@ class Model(Classifier):
         data["unlabelled"] = unlabelled
         removed = listed_names(remove, "--remove") if remove else []
         folder = None if out is None else Path(out).expanduser()
-        return update(self, resolve(data)[0], removed, rename or {}, folder, export, progress_for(verbose))
+        updated = update(self, resolve(data)[0], removed, rename or {}, folder, export, progress_for(verbose))
+        if export and updated.folder:
+            updated.prepare_if_quick(updated.folder)
+        return updated
 
     def sort(
         self,
@@ -73,9 +80,21 @@ class Model(Classifier):
                 "`sort` copies files, so give it their paths, or folders. `predict` takes pictures in memory."
             )
         progress = progress_for(verbose)
-        self.network.image_encoder  # noqa: B018 (refuses a model of ready features)
-        files = find_images((Path(path).expanduser() for path in paths), progress.note)
-        return sort(self, files, Path(to).expanduser(), sure, progress)
+        with spilled_paths(each_image((Path(path).expanduser() for path in paths), progress.note)) as (
+            _,
+            files,
+        ):
+            return sort(self.predictor(), files, Path(to).expanduser(), sure, progress)
+
+    def prepare_if_quick(self, saved: Path) -> None:
+        """Convert the model that was just `saved` for the commands, unless a pretrained backbone would take long."""
+        encoder, made = self.network.encoder, self.provenance
+        if not isinstance(encoder, ImageEncoder):
+            return
+        if made.trained_from_block is not None or backbones_are_converted(encoder, made.precision):
+            prepare(
+                self.network, self.classes, ModelFile.find(saved, check=False), made.precision, Progress()
+            )
 
     def info(self) -> dict[str, Any]:
         """The classes with their evidence and accuracy, and how the model was made."""

@@ -79,15 +79,15 @@ def test_evaluate_scores_every_image_of_fresh_data(image_model, shapes_folder, t
 
 def test_the_model_file_alone_predicts_in_a_new_process(image_model, photos, tmp_path, monkeypatch):
     shutil.copy(image_model.folder / "model.keras", tmp_path)
-    monkeypatch.setenv("ZSLKERAS_CACHE", str(tmp_path / "cache"))
+    # No cache can be made below a file.
+    monkeypatch.setenv("ZSLKERAS_CACHE", str(tmp_path / "model.keras" / "cache"))
     script = "import sys; sys.modules['keras_hub'] = sys.modules['huggingface_hub'] = None; import zslkeras.__main__"
     arguments = ["predict", tmp_path / "model.keras", *photos[:2], "--json"]
     finished = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
     assert (finished.returncode, finished.stderr) == (0, "")
     assert list(map(json.loads, finished.stdout.splitlines())) == [
-        p.to_json() for p in image_model.predict(photos[:2])
+        p.to_json() for p in image_model.predict(photos[:2], precision="auto")
     ]
-    assert not (tmp_path / "cache").exists()
 
 
 @pytest.mark.parametrize("count", [2, 48])

@@ -60,10 +60,11 @@ def test_a_users_file_is_refused_before_any_work(run, photo, tmp_path, capsys, l
     assert (tmp_path / name).read_bytes() == contents
 
 
-def test_predictions_replace_predictions(run, image_model, photo, tmp_path, monkeypatch):
-    monkeypatch.setattr(zslkeras, "load", lambda _: image_model)
+def test_predictions_replace_predictions(run, image_model, photo, tmp_path):
     (tmp_path / "out.csv").touch()
-    assert [run("predict", "model", photo, "--csv", "out.csv", "--top", top) for top in (3, 1)] == [0, 0]
+    assert [
+        run("predict", image_model.folder, photo, "--csv", "out.csv", "--top", top) for top in (3, 1)
+    ] == [0, 0]
     assert "class_2" not in (tmp_path / "out.csv").read_text("utf-8")
 
 
@@ -102,9 +103,8 @@ def test_a_fit_spares_a_folder_of_the_users_called_unfinished(tmp_path):
 
 
 def test_a_console_that_lacks_a_letter_shows_its_code(run, image_model, photo, tmp_path, monkeypatch):
-    monkeypatch.setattr(zslkeras, "load", lambda _: image_model)
     monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
-    assert run("predict", "model", photo.copy(tmp_path / "é猫.png").name) == 0
+    assert run("predict", image_model.folder, photo.copy(tmp_path / "é猫.png").name) == 0
     assert run("list", "backbones") == 0
     console.flush()
     assert console.buffer.getvalue().startswith(b"\xe9\\u732b.png:")

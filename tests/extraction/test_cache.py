@@ -12,6 +12,7 @@ import pytest
 from tests.encoders.test_backbones import PIXELS, ported, random_network, relative_error
 from tests.encoders.test_decoding import encoded, picture
 from zslkeras.config.backbones import BACKBONES
+from zslkeras.data.framing import Framing
 from zslkeras.data.pictures import as_images
 from zslkeras.encoders.building import build_encoder
 from zslkeras.extraction import extract, runtimes
@@ -32,8 +33,8 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def reads(monkeypatch):
     """The images that have been read for decoding."""
-    seen, read = [], extract.read_encoded
-    monkeypatch.setattr(extract, "read_encoded", lambda image: seen.append(image) or read(image))
+    seen, read = [], Framing.pixels
+    monkeypatch.setattr(Framing, "pixels", lambda self, image: seen.append(image) or read(self, image))
     return seen
 
 
@@ -108,6 +109,7 @@ def test_the_weights_are_hashed_once(files, monkeypatch):
     encoder, calls = tiny(), []
     identity = type(encoder).identity
     monkeypatch.setattr(type(encoder), "identity", lambda *arguments: calls.append(1) or identity(*arguments))
+    pooled(encoder, files[:1], "int8")
     pooled(encoder, files, "int8")
     assert len(calls) == 1
 
@@ -126,7 +128,9 @@ def overlaps(monkeypatch):
     """For each call to a runtime, how many others were under way."""
     counts, running, stream = [], [], extract.stream
 
-    def watched_stream(images, decode, runtime, problems):
+    def watched_stream(images, reader, problems):
+        runtime = reader.runtime
+
         def run(pixels):
             counts.append(len(running))
             running.append(None)
@@ -135,7 +139,9 @@ def overlaps(monkeypatch):
             running.pop()
             return features
 
-        return stream(images, decode, replace(runtime, run=run, batch_size=4), problems)
+        return stream(
+            images, replace(reader, build=lambda: replace(runtime, run=run, batch_size=4)), problems
+        )
 
     monkeypatch.setattr(extract, "stream", watched_stream)
     return counts

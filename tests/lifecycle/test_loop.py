@@ -2,9 +2,14 @@
 
 import csv
 import errno
+import json
 import re
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,8 +19,27 @@ import zslkeras
 from zslkeras import InputError, ZslError
 from zslkeras.cli import app
 from zslkeras.data import DataSource, load_task
+from zslkeras.data.images import find_images
 from zslkeras.data.sources.folders import folder_rows
 from zslkeras.data.sources.sort_record import SortRecord
+from zslkeras.lifecycle.sorting import sort
+from zslkeras.opening import open_predictor
+from zslkeras.support.progress import Progress
+
+STALLING = """
+import itertools, shutil
+from zslkeras.cli import main
+
+def copy_half_of_the_hundredth(source, target, numbers=itertools.count(1), copy=shutil.copy2):
+    if next(numbers) < 100:
+        return copy(source, target)
+    target.write_bytes(source.read_bytes()[:200])
+    print("stalled", flush=True)
+    input()
+
+shutil.copy2 = copy_half_of_the_hundredth
+main()
+"""
 
 
 @pytest.fixture
@@ -80,6 +104,49 @@ def test_many_photos_are_sorted_through_the_cache_and_all_listed(image_model, sh
     to = image_model.sort(folders, tmp_path, verbose=False).folder
     expected = {each.image: each.classes[0] for each in image_model.predict(folders)}
     assert [row["best_class"] == expected[row["original"]] for row in answers_in(to)] == [True] * 72
+
+
+def test_a_sort_that_is_killed_loses_nothing_and_the_same_command_finishes_it(
+    image_model, shapes_folder, tmp_path
+):
+    pile, to = shapes_folder["images"], tmp_path / "killed"
+    before = contents(pile)
+    # Not `model.sort`, for this also leaves the conversion in the cache.
+    sort(
+        open_predictor(image_model.folder, "auto", Progress()),
+        find_images([pile]),
+        tmp_path / "whole",
+        0.8,
+        Progress(),
+    )
+    arguments = ["sort", image_model.folder, pile, "--to", to, "--json"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", STALLING, *arguments], **pipes) as process:
+        assert process.stdout.readline() == b"stalled\n"
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert len(copied := contents(to)) == 99
+    assert set(copied) <= set(before)
+
+    done = subprocess.run([sys.executable, "-m", "zslkeras", *arguments], capture_output=True, check=True)
+    assert json.loads(done.stdout)["copied"] == len(before) - 99
+    assert contents(to) == contents(pile) == before
+    assert list(answers_in(to)) == list(answers_in(tmp_path / "whole"))
+
+
+def test_no_photo_is_named_twice_to_order_the_answers(image_model, shapes_folder, tmp_path):
+    named, predictor = [], image_model.predictor()
+
+    def head(features):
+        named.extend(features["pooled"])
+        return predictor.head(features)
+
+    files = find_images(sorted(shapes_folder["images"].iterdir())[::8])
+    sort(replace(predictor, head=head), files, tmp_path, 0.8, Progress())
+    assert len(named) == len(files) == 72
+    leads = {each.photo: each.lead for each in SortRecord.read(tmp_path).placements()}
+    listed = [leads[row["original"]] for row in answers_in(tmp_path) if row["answer"] != "(unknown)"]
+    assert listed != sorted(listed)
 
 
 def test_any_name_gets_a_folder_of_its_own_that_reads_back_as_it(pile, tmp_path):

@@ -3,6 +3,8 @@ import pytest
 import tensorflow as tf
 from sklearn.kernel_ridge import KernelRidge
 
+from tests.conftest import generated_task
+from zslkeras import api
 from zslkeras.data.limits import photos_a_class
 from zslkeras.models import Prototypes, hubs, prototypes
 from zslkeras.models.low_rank import low_rank_ridge
@@ -55,3 +57,12 @@ def test_many_classes_get_nearly_the_exact_prototypes_and_are_never_all_paired(v
 
 def test_only_a_table_of_many_classes_has_fewer_photos_of_each():
     assert [photos_a_class(64, classes) for classes in (2, 4096, 8192, 20_000)] == [64, 64, 32, 13]
+
+
+def test_past_many_classes_the_defaults_take_no_gradient_step_and_options_still_win(quick_fit, monkeypatch):
+    monkeypatch.setattr(api, "MANY_CLASSES", 15)
+    reports = [quick_fit(generated_task(), **options).report for options in ({}, {"gate": "none"})]
+    assert [(each["method"], each["gate"]) for each in reports] == [
+        ("prototypes", "stacking"),
+        ("prototypes", "none"),
+    ]

@@ -10,8 +10,7 @@ import pytest
 import tensorflow as tf
 
 from tests import picture_files as made
-from zslkeras.data.images import read_encoded
-from zslkeras.encoders.decoding import decode
+from zslkeras.data.framing import Framing
 from zslkeras.serving.sent_files import decode_sent
 
 SIDE = 16
@@ -36,7 +35,7 @@ def sent():
 
 
 def in_python(file):
-    return decode(read_encoded(file), SIDE, "bilinear").numpy()
+    return Framing(SIDE, "bilinear").pixels(file)
 
 
 def as_pillow_shows(file):

@@ -1,5 +1,7 @@
 """The `zslkeras` command: it parses, calls the library and prints. Commands import the library when they run."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -60,6 +62,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # zslkeras has its own limit on pixels. Naming the warning's class would make --help import Pillow.
     warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")
+    # Looking TensorFlow's millions of objects over for garbage would hold up the exit by a second.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="zslkeras")
     except (ZslError, OSError) as error:

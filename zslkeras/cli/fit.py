@@ -87,14 +87,15 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Score a model on the test rows of some data."""
-    from zslkeras.data.writing import check_arrays_path
+    from zslkeras.data.writing import check_archive_path
     from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
+    from zslkeras.opening import open_model
     from zslkeras.storage.model_file import ModelFile
     from zslkeras.support.progress import ConsoleProgress
 
     if scores:
-        check_arrays_path(scores, EVALUATE_COMMAND)
-    manifest = ModelFile.find(model).manifest
+        check_archive_path(scores, EVALUATE_COMMAND)
+    manifest = (file := ModelFile.find(model)).manifest
     provenance = manifest.provenance
     task = evaluation_task(
         options,
@@ -103,7 +104,7 @@ def evaluate(
         provenance.trained_on,
         provenance.trained_on_looks,
     )
-    report = zslkeras.load(model).evaluate_task(task, scores, ConsoleProgress())
+    report = open_model(file, with_memory=False).evaluate_task(task, scores, ConsoleProgress())
     (print_json if json else print_report)(report)
 
 

@@ -48,7 +48,7 @@ def _choices(what: str) -> list[dict[str, Any]]:
 
 
 def cache(action: Annotated[Literal["show", "clear"], Argument()], json: shared.Json = False) -> None:
-    """Show or delete cached features and converted backbones."""
+    """Show or delete cached features and converted models."""
     from rich.filesize import decimal
 
     from zslkeras.extraction.cache import cache_entries, clear_cache

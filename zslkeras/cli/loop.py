@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import zslkeras
 from zslkeras.cli import options as shared
 from zslkeras.cli.printing import print_json, print_report, print_table, say
 from zslkeras.support.errors import InputError
@@ -29,17 +28,18 @@ def update(
     **options: Any,
 ) -> None:
     """Make a new model with more photos, or with changed classes. The earlier photos are not needed."""
+    from zslkeras.opening import open_model
     from zslkeras.storage.model_file import ModelFile
     from zslkeras.storage.model_folder import refuse_taken
     from zslkeras.storage.summary import why_not_updatable
 
     refuse_taken(out)
-    manifest = ModelFile.find(model).manifest
+    manifest = (file := ModelFile.find(model)).manifest
     if reason := why_not_updatable(manifest.provenance, bool(manifest.memory)):
         raise InputError(f"{model} cannot be updated. {reason}")
     renamed = dict(_old_and_new(pair, manifest.classes.names) for pair in rename or ())
     options |= {"classes": classes, "names": names, "remove": remove, "rename": renamed}
-    report = zslkeras.load(model).update(**options, out=out, export=not no_export).report
+    report = open_model(file).update(**options, out=out, export=not no_export).report
     (print_json if json else print_report)(report)
 
 
@@ -52,7 +52,7 @@ def _old_and_new(pair: str, names: tuple[str, ...]) -> tuple[str, str]:
 
 
 def sort(
-    model: shared.Model,
+    model: shared.Predictor,
     images: Annotated[
         list[Path], Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are read at any depth.")
     ],
@@ -63,9 +63,18 @@ def sort(
     json: shared.Json = False,
 ) -> None:
     """Copy photos into a folder for each class. If stopped, the same command resumes."""
+    from zslkeras.data.images import each_image
+    from zslkeras.lifecycle import sorting
+    from zslkeras.opening import open_predictor
+    from zslkeras.support.progress import ConsoleProgress
+    from zslkeras.support.spilling import spilled_paths
+
     if missing := [path for path in images if not path.exists()]:
         raise InputError(f"{missing[0]}: no such file or folder.")
-    result = zslkeras.load(model).sort(images, to, sure)
+    sorting.check_sort(to.expanduser(), sure)
+    progress = ConsoleProgress()
+    with spilled_paths(each_image(images, say)) as (_, files):
+        result = sorting.sort(open_predictor(model, "auto", progress), files, to.expanduser(), sure, progress)
     for problem in result.problems:
         say(problem)
     if json:

@@ -19,13 +19,16 @@ def _flag(name: str, text: str) -> Any:
 
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder, or its model.keras.")]
+Predictor = Annotated[
+    Path, Argument(metavar="MODEL", help="A model folder, its model.keras, or an exported .tflite.")
+]
 Json = Annotated[bool, Option("--json", help="Put only JSON on stdout.")]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Settings, as in a model's config.toml.")]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Any other setting: see `zslkeras list settings`."),
 ]
-NoExport = Annotated[bool, Option("--no-export", help="Write no SavedModel.")]
+NoExport = Annotated[bool, Option("--no-export", help="Write no SavedModel, and convert nothing.")]
 NoTest = Annotated[bool, Option("--no-test", help="Leave the test rows unread, for trying ideas.")]
 
 DATA = {

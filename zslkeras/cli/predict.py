@@ -1,11 +1,12 @@
 """The commands that name images: predict and explain."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-import zslkeras
 from zslkeras.cli import options as shared
 from zslkeras.cli.printing import print_json, say
 from zslkeras.support.errors import InputError
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def predict(
-    model: shared.Model,
+    model: shared.Predictor,
     images: Annotated[
         list[Path], Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are read at any depth.")
     ],
@@ -27,53 +28,52 @@ def predict(
         Path | None, Option(metavar="FILE", help="Write a spreadsheet in place of the list.")
     ] = None,
     precision: Annotated[
-        Literal["float32", "bfloat16", "int8"],
-        Option(help="float32 matches the SavedModel; int8 is the quickest for many images on a CPU."),
-    ] = "float32",
+        Literal["auto", "float32", "bfloat16", "int8"],
+        Option(help="auto is the fit's own. float32 matches the SavedModel."),
+    ] = "auto",
     json: shared.Json = False,
 ) -> None:
     """Name images. Unreadable ones are reported and passed over."""
-    from zslkeras.data.images import find_images
-    from zslkeras.data.writing import check_output, write_csv
-    from zslkeras.evaluation.prediction import table_header, table_row
+    from zslkeras.data.images import each_image
+    from zslkeras.data.writing import check_csv_path, write_csv
+    from zslkeras.evaluation.prediction import is_table_header, table_header, table_row
+    from zslkeras.opening import open_predictor
     from zslkeras.support.progress import ConsoleProgress, Progress
+    from zslkeras.support.spilling import spilled_paths
 
-    files = find_images(images, say)
-    if not any(file.exists() for file in files):
-        raise InputError(f"{files[0]}: no such file or folder.")
+    if not any(path.exists() for path in images):
+        raise InputError(f"{images[0]}: no such file or folder.")
     if csv and (csv.is_dir() or not csv.parent.is_dir()):
         raise InputError(f"Cannot write {csv}: give --csv a file in a folder that exists.")
     if csv:
-        check_output(csv, "zslkeras predict", _holds_predictions)
-    classifier = zslkeras.load(model)
-    top, rows, failures = min(top, len(classifier.classes)), [], 0
-    with (ConsoleProgress() if csv and not json else Progress()).steps("Predicting", len(files)) as advance:
-        for prediction in classifier.iterate_predictions(files, top, only, precision):
-            advance(1)
-            if prediction.error:
-                failures += 1
-                say(prediction.error)
-            if csv:
-                rows.append(table_row(prediction, top))
-            if json:
-                print_json(prediction.to_json(), indent=None)
-            elif not (csv or prediction.error):
-                _print_ranking(prediction, bool(classifier.seen.any()))
-    if csv:
-        write_csv(csv, table_header(top), rows)
-        say(f"Wrote {csv}.")
+        check_csv_path(csv, "zslkeras predict", is_table_header)
+    failures = 0
+
+    def shown(predictions: Iterable[Prediction], has_sides: bool) -> Iterator[Prediction]:
+        nonlocal failures
+        with (ConsoleProgress() if csv and not json else Progress()).steps("Predicting", count) as advance:
+            for prediction in predictions:
+                advance(1)
+                if prediction.error:
+                    failures += 1
+                    say(prediction.error)
+                if json:
+                    print_json(prediction.to_json(), indent=None)
+                elif not (csv or prediction.error):
+                    _print_ranking(prediction, has_sides)
+                yield prediction
+
+    with spilled_paths(each_image(images, say)) as (count, files):
+        predictor = open_predictor(model, precision, ConsoleProgress(), count)
+        top = min(top, len(predictor.names))
+        predictions = shown(predictor.predictions(files, top, only), bool(predictor.seen.any()))
+        if csv:
+            write_csv(csv, table_header(top), (table_row(each, top) for each in predictions))
+            say(f"Wrote {csv}.")
+        else:
+            deque(predictions, maxlen=0)
     if failures:
-        raise InputError(f"{failures} of {len(files)} images could not be read.")
-
-
-def _holds_predictions(file: Path) -> bool:
-    """With any --top. A column that someone added makes the file theirs."""
-    with file.open(encoding="utf-8-sig", errors="replace") as text:
-        titles = text.readline(1 << 20).rstrip().split(",")
-    from zslkeras.evaluation.prediction import table_header
-
-    own = table_header(sum(title.startswith("class_") for title in titles))
-    return titles[0] == "image" and titles[-1] == "error" and set(titles) <= set(own)
+        raise InputError(f"{failures} of {count} images could not be read.")
 
 
 def _print_ranking(prediction: Prediction, has_sides: bool) -> None:
@@ -101,12 +101,14 @@ def explain(
     """Show why an image got its name: where the model looked, and which attributes decided."""
     from zslkeras.data.images import check_images
     from zslkeras.explain.figure_files import check_figure_path
+    from zslkeras.opening import open_model
+    from zslkeras.storage.model_file import ModelFile
 
     check_images([image])
     figure = out or (None if json else Path(f"{image.stem}-explained.png"))
     if figure:
         check_figure_path(figure, image)
-    explanation = zslkeras.load(model).explain(image, top)
+    explanation = open_model(ModelFile.find(model), with_memory=False).explain(image, top)
     if figure:
         explanation.save(figure)
         say(f"Wrote {figure}.")

@@ -1,4 +1,4 @@
-"""Find image files, and hand them over in a form that TensorFlow's decoder reads correctly."""
+"""Find image files, and read them: as pixels, or in a form that TensorFlow's decoder reads correctly."""
 
 import hashlib
 import importlib.util
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import batched, chain
+from itertools import batched, chain, filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from zslkeras.data import png_chunks
 from zslkeras.data.deep_grey import eight_bit
 from zslkeras.data.limits import MAX_PIXELS
 from zslkeras.data.names import counted, lines_of, some_of
-from zslkeras.data.orientation import plainly_oriented_jpeg, upright
+from zslkeras.data.orientation import UPRIGHT, orientation_of, plainly_oriented_jpeg, upright
 from zslkeras.data.reading import read_bytes, refuse_unreadable
 from zslkeras.data.task import Image
 from zslkeras.support.errors import InputError
@@ -54,6 +54,17 @@ def read_upright(image: Image, least_side: int) -> PIL.Image.Image:
         return _upright_rgb(picture)
 
 
+def read_pixels(image: Image, least_side: int) -> tuple[np.ndarray, int]:
+    """As `read_upright`, but a JPEG is left as it is stored. Also returns the orientation that is yet to be applied."""
+    with _opened(image) as (picture, _):
+        if picture.format != "JPEG":
+            return np.asarray(_upright_rgb(picture)), UPRIGHT
+        picture.draft(None, (least_side, least_side))
+        return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), orientation_of(
+            picture
+        )
+
+
 def pixel_count(image: Image) -> int:
     with _opened(image) as (picture, _):
         return picture.width * picture.height
@@ -81,16 +92,16 @@ def content_digest(image: Image) -> bytes:
             return _remembered_digest(
                 image, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
             )
-    return _digest(image)
+    return fresh_digest(image)
 
 
-def _digest(image: Image) -> bytes:
+def fresh_digest(image: Image) -> bytes:
     return hashlib.sha256(_contents(image)).digest()[:16]
 
 
 @lru_cache(maxsize=1 << 20)
 def _remembered_digest(path: Path, state: tuple[int, ...]) -> bytes:
-    return _digest(path)
+    return fresh_digest(path)
 
 
 def check_images(images: Iterable[Image]) -> None:
@@ -115,20 +126,30 @@ def require_files(paths: Iterable[Path], remedy: str) -> None:
 
 
 def find_images(paths: Iterable[Path], note: Callable[[str], None] = warnings.warn) -> list[Path]:
+    return list(each_image(paths, note))
+
+
+def each_image(paths: Iterable[Path], note: Callable[[str], None]) -> Iterator[Path]:
     """Expand folders, at any depth, to their images, with a `note` of what else they hold.
 
     Other paths are kept, to be judged when read.
     """
-    found: list[Path] = []
     for path in map(Path, paths):
-        inside, skipped = images_and_others(path) if path.is_dir() else ([path], [])
+        if not path.is_dir():
+            yield path
+            continue
+        skipped, is_empty = [], True
+        for file in _files_below(path):
+            if _is_image(file):
+                is_empty = False
+                yield file
+            else:
+                skipped.append(file)
         notes = skipped_notes(skipped, path)
-        if not inside:
+        if is_empty:
             raise InputError(" ".join([f"{path} holds no images.", *notes]))
         for text in notes:
             note(text)
-        found += inside
-    return found
 
 
 def images_below(folder: Path) -> list[Path]:
@@ -137,8 +158,15 @@ def images_below(folder: Path) -> list[Path]:
 
 def images_and_others(folder: Path) -> tuple[list[Path], list[Path]]:
     """The files at any depth that are not hidden: those named as images, and the rest."""
-    images: list[Path] = []
-    others: list[Path] = []
+    files = list(_files_below(folder))
+    return list(filter(_is_image, files)), list(filterfalse(_is_image, files))
+
+
+def _is_image(file: Path) -> bool:
+    return file.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
     visited = set()
     for parent, folders, files in os.walk(folder, onerror=refuse_unreadable, followlinks=True):
         # A link back to a parent would never end.
@@ -147,9 +175,7 @@ def images_and_others(folder: Path) -> tuple[list[Path], list[Path]]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
-        for path in (Path(parent, name) for name in sorted(files) if not is_hidden(name)):
-            (images if path.suffix.lower() in IMAGE_SUFFIXES else others).append(path)
-    return images, others
+        yield from (Path(parent, name) for name in sorted(files) if not is_hidden(name))
 
 
 def skipped_notes(skipped: Sequence[Path], root: Path) -> list[str]:

@@ -34,7 +34,17 @@ def check_output(path: Path, command: str, wrote: Callable[[Path], bool]) -> Non
     )
 
 
-def check_arrays_path(path: Path, command: str) -> None:
+def check_csv_path(path: Path, command: str, is_its_header: Callable[[list[str]], bool]) -> None:
+    def wrote(file: Path) -> bool:
+        with file.open(encoding="utf-8-sig", errors="replace") as text:
+            return is_its_header(text.readline(1 << 20).rstrip().split(","))
+
+    check_output(path, command, wrote)
+
+
+def check_archive_path(path: Path, command: str) -> None:
+    """For a zip archive, whose comment names the command that wrote it."""
+
     def wrote(file: Path) -> bool:
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
             return archive.comment == command.encode()
@@ -45,7 +55,7 @@ def check_arrays_path(path: Path, command: str) -> None:
 
 def write_arrays(path: Path, command: str, arrays: Mapping[str, Any]) -> None:
     """Write an .npz. A user's own may hold the same arrays, so the archive's comment names the command."""
-    check_arrays_path(path, command)
+    check_archive_path(path, command)
     with replacing(path) as file:
         np.savez(file, **arrays)
         with zipfile.ZipFile(file, "a") as archive:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.special
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,12 @@ def table_header(top: int) -> list[str]:
     return ["image", "answer", *ranks, "p_unseen", "unknown", "error"]
 
 
+def is_table_header(titles: Sequence[str]) -> bool:
+    """With any --top. A column that someone added makes the file theirs."""
+    own = table_header(sum(title.startswith("class_") for title in titles))
+    return titles[0] == "image" and titles[-1] == "error" and set(titles) <= set(own)
+
+
 def table_row(prediction: Prediction, top: int) -> list[object]:
     pairs = zip(prediction.classes, prediction.probabilities, strict=True)
     ranks = [cell for name, probability in pairs for cell in (name, round(probability, 6))]
@@ -67,7 +72,9 @@ def ranked(
 ) -> Iterator[Prediction]:
     """For each row of a network's `outputs`, the `top` classes among the `candidates`."""
     logits = np.asarray(outputs["logits"])[:, candidates]
-    probabilities = scipy.special.softmax(logits, axis=1)
+    # Not SciPy's softmax, whose import would add a fifth to the time of naming one picture.
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
     p_unseen, unknown = (np.asarray(outputs[name]).tolist() for name in ("p_unseen", "unknown"))
     for row, best in enumerate(np.argsort(-logits, axis=1, kind="stable")[:, :top]):
         classes = [names[index] for index in candidates[best]]

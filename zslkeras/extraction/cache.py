@@ -33,6 +33,7 @@ Batches = Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]
 class FeatureStore:
     def __init__(self, recipe: Mapping[str, Any], layout: Layout) -> None:
         """`recipe` names everything, the image apart, that changes a feature."""
+        self.recipe = dict(recipe)
         self.layout = dict(sorted(layout.items()))
         self._description = json.dumps({**recipe, "layout": self.layout}, sort_keys=True, indent=1)
         key = hashlib.sha256(self._description.encode()).hexdigest()[:20]
@@ -42,7 +43,9 @@ class FeatureStore:
         """Each image's row in `arrays()`, or -1 if it is absent or damaged."""
         records, arrays = self._records(), self.arrays()
         stored = min(len(array) for array in arrays.values())
-        row_of = {digest: row for row, digest in enumerate(records["digest"][:stored].tolist())}
+        held = records["digest"][:stored]
+        likely = np.flatnonzero(np.isin(_openings(held), _openings(np.array(digests, held.dtype))))
+        row_of = dict(zip(held[likely].tolist(), likely.tolist(), strict=True))
         rows = np.array([row_of.get(digest, -1) for digest in digests], dtype=np.int64)
         for i, row in enumerate(rows):
             if row >= 0 and _checksum(array[row] for array in arrays.values()) != records["checksum"][row]:
@@ -119,6 +122,11 @@ class FeatureStore:
         )
 
 
+def _openings(digests: np.ndarray) -> np.ndarray:
+    """The first half of each, as a number, which is quick to compare."""
+    return np.ascontiguousarray(digests).view("<u8")[::2]
+
+
 def _size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else 0
 
@@ -149,14 +157,14 @@ def cache_entries() -> list[CacheEntry]:
         images = _size(recipe_file.with_name("index")) // _RECORD.itemsize
         entries.append(CacheEntry(description, images, sum(map(_size, recipe_file.parent.iterdir()))))
     if backbone_bytes := sum(map(_size, cache_folder().glob("backbones/zslkeras-*"))):
-        entries.append(CacheEntry("converted backbones", None, backbone_bytes))
+        entries.append(CacheEntry("converted models", None, backbone_bytes))
     if look_bytes := _size(looks_cache()):
         entries.append(CacheEntry("perceptual hashes", None, look_bytes))
     return entries
 
 
 def clear_cache() -> int:
-    """Delete cached features, hashes and converted backbones, and nothing else there. Returns the bytes freed."""
+    """Delete cached features, hashes and converted models, and nothing else there. Returns the bytes freed."""
     freed = sum(entry.bytes for entry in cache_entries())
     for recipe in list(cache_folder().glob("features/*/recipe.json")):
         shutil.rmtree(recipe.parent)

@@ -1,38 +1,24 @@
 """The ways of running a frozen backbone, and which is fastest on the device at hand."""
 
-import contextlib
 import hashlib
 import json
-import os
-import queue
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import tensorflow as tf
-from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 
 from zslkeras.encoders.blocks import HubBackbone, TransformerBlock
 from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.encoders.readouts import Features
 from zslkeras.extraction.feature_rows import Batch
-from zslkeras.support.files import cache_folder, written_whole
+from zslkeras.extraction.litert import litert_runtime, read_cached, write_cached
+from zslkeras.extraction.streams import PIXELS, Runtime, usable_cores
 from zslkeras.support.startup import native_stderr_silenced
 
-# Each int8 worker holds its own copy of the weights.
-_MOST_WORKERS = 16
-
-
-@dataclass(frozen=True)
-class Runtime:
-    run: Callable[[np.ndarray], Batch]
-    """From uint8 pixels to features."""
-    batch_size: int
-    workers: int = 1
-    """How many threads may call `run` at once. One for TensorFlow, whose fused oneDNN convolutions race."""
+_identities: WeakKeyDictionary[ImageEncoder, dict[int | None, dict[str, Any]]] = WeakKeyDictionary()
 
 
 def has_gpu() -> bool:
@@ -49,8 +35,12 @@ def cpu_has_bfloat16() -> bool:
     return flags.is_file() and any(flag in flags.read_text() for flag in ("avx512_bf16", "amx_bf16"))
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def identity_of(encoder: ImageEncoder, stop: int | None = None) -> dict[str, Any]:
+    """Remembered, as hashing the weights takes long. They do not change: training moves those of a copy."""
+    known = _identities.setdefault(encoder, {})
+    if stop not in known:
+        known[stop] = encoder.identity(stop)
+    return known[stop]
 
 
 def resolve_precision(precision: str, encoder: ImageEncoder) -> str:
@@ -72,12 +62,10 @@ def _suits_xla(encoder: ImageEncoder) -> bool:
     return not has_gpu() and isinstance(encoder.blocks[-1], TransformerBlock)
 
 
-def build_runtime(
-    encoder: ImageEncoder, precision: str, stop: int | None = None, identity: Mapping[str, Any] | None = None
-) -> Runtime:
-    """From pixels to features, or to the input of block `stop`. A known `identity` saves hashing the weights."""
+def build_runtime(encoder: ImageEncoder, precision: str, stop: int | None = None) -> Runtime:
+    """From pixels to features, or to the input of block `stop`."""
     if precision == "int8":
-        return _int8_runtime(_int8_model(encoder, stop, identity or encoder.identity(stop)))
+        return litert_runtime(converted_backbone(encoder, precision, stop))
     if precision == "bfloat16":
         encoder = encoder.copy("mixed_bfloat16")
     graph = _traced(encoder, stop, None, "uint8", _suits_xla(encoder))
@@ -95,47 +83,29 @@ def _traced(
     def forward(pixels: tf.Tensor) -> Features:
         return encoder(pixels) if stop is None else {"input": encoder.run_until(stop, pixels)}
 
-    pixels = tf.TensorSpec((batch, encoder.pixel_side, encoder.pixel_side, 3), dtype, "pixels")
+    pixels = tf.TensorSpec((batch, encoder.pixel_side, encoder.pixel_side, 3), dtype, PIXELS)
     return tf.function(forward, autograph=False, jit_compile=xla).get_concrete_function(pixels)
 
 
-def _int8_runtime(model: bytes) -> Runtime:
-    """Weights in int8, and each product's input rounded to int8 on the fly, so no sample data is needed."""
-    workers = min(usable_cores(), _MOST_WORKERS)
-    idle: queue.SimpleQueue[SignatureRunner] = queue.SimpleQueue()
-    with native_stderr_silenced():
-        for _ in range(workers):
-            interpreter = Interpreter(model_content=model, num_threads=1)
-            interpreter.allocate_tensors()
-            idle.put(interpreter.get_signature_runner())
-
-    def run(pixels: np.ndarray) -> Batch:
-        runner = idle.get()
-        try:
-            results = [runner(pixels=image[None].astype("float32")) for image in pixels]
-        finally:
-            idle.put(runner)
-        return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
-
-    return Runtime(run, 4, workers)
+def conversion_name(encoder: ImageEncoder, precision: str, stop: int | None = None) -> str:
+    key = json.dumps([identity_of(encoder, stop), runtime_name(encoder, "int8")])
+    return f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.{precision}"
 
 
-def _int8_model(encoder: ImageEncoder, stop: int | None, identity: Mapping[str, Any]) -> bytes:
-    """Convert the encoder, or read the conversion from the cache, where it follows its own checksum."""
-    key = hashlib.sha256(json.dumps([identity, runtime_name(encoder, "int8")]).encode()).hexdigest()
-    path = cache_folder() / "backbones" / f"zslkeras-{key[:20]}.int8"
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
-    graph = _traced(encoder, stop, 1, "float32")
+def converted_backbone(encoder: ImageEncoder, precision: str, stop: int | None = None) -> bytes:
+    """For LiteRT, through the cache."""
+    name = conversion_name(encoder, precision, stop)
+    if (contents := read_cached(name)) is None:
+        write_cached(name, contents := convert(_traced(encoder, stop, 1, "float32"), precision))
+    return contents
+
+
+def convert(graph: tf.types.experimental.ConcreteFunction, precision: str) -> bytes:
+    """With int8 weights, each product's input is rounded to int8 on the fly, so no sample data is needed."""
     # Given the variables' owner, the converter does not freeze the graph in Python, which takes gigabytes.
     owner = tf.Module()
     owner.weights = list(graph.variables)
     with native_stderr_silenced():
         converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], owner)
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        model = converter.convert()
-    with contextlib.suppress(OSError), written_whole(path) as partial:
-        partial.write_bytes(hashlib.sha256(model).digest() + model)
-    return model
+        converter.optimizations = [tf.lite.Optimize.DEFAULT] if precision == "int8" else []
+        return converter.convert()

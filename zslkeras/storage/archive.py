@@ -32,6 +32,8 @@ class _Contents:
 
 @keras.saving.register_keras_serializable(*REGISTERED_NAME.split(">"))
 class _Archive(keras.Model):
+    reads_memory = True
+
     def __init__(self, manifest: Manifest, contents: _Contents, foreign: Sequence[keras.Layer]) -> None:
         super().__init__(name="zslkeras")
         self.manifest = manifest
@@ -64,12 +66,16 @@ class _Archive(keras.Model):
     def load_own_variables(self, store: Any) -> None:
         words = np.array(store["class_words"]) if self.manifest.provenance.prompts else None
         self.contents.table = self.manifest.classes.table(np.array(store["class_vectors"]), words)
-        if names := self.manifest.memory:
+        if self.reads_memory and (names := self.manifest.memory):
             self.contents.memory = Memory.from_arrays(
                 {name: np.array(store[f"memory.{name}"]) for name in names}
             )
         for name, weight in parts.named_weights(self.contents.network).items():
             weight.assign(np.array(store[name]))
+
+
+class _ArchiveWithoutMemory(_Archive):
+    reads_memory = False
 
 
 def write_model(
@@ -93,14 +99,17 @@ def write_model(
         _Archive(manifest, _Contents(network, table, memory), foreign).save(partial)
 
 
-def read_model(file: ModelFile) -> tuple[Network, ClassTable, Provenance, Memory | None]:
+def read_model(
+    file: ModelFile, with_memory: bool = True
+) -> tuple[Network, ClassTable, Provenance, Memory | None]:
+    classes = {REGISTERED_NAME: _Archive if with_memory else _ArchiveWithoutMemory}
     with (
         format_1.migrated(file.path)
         if file.format_version == 1
         else contextlib.nullcontext(file.path) as path
     ):
         try:
-            contents = keras.saving.load_model(path, compile=False).contents
+            contents = keras.saving.load_model(path, classes, compile=False).contents
         except TypeError as error:
             raise InputError(
                 f"{file.path} uses a class that is not registered. Import the module that defines its method first."

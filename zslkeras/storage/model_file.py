@@ -1,5 +1,6 @@
 """Finding a stored model and checking it, before TensorFlow is loaded."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -10,6 +11,7 @@ from typing import Self
 from zslkeras.storage import format_1
 from zslkeras.storage.manifest import FORMAT_VERSION, REGISTERED_NAME, Manifest
 from zslkeras.support.errors import InputError
+from zslkeras.support.files import PathLike
 
 MODEL_FILE = "model.keras"
 
@@ -21,19 +23,24 @@ class ModelFile:
     path: Path
     format_version: int
     manifest: Manifest
+    digest: str
+    """Of its description and its checksums."""
+    folder: Path | None
+    """The model folder, if that was what was given."""
 
     @classmethod
-    def find(cls, path: str | Path) -> Self:
-        """`path` is a model folder, or the file itself."""
+    def find(cls, path: PathLike, check: bool = True) -> Self:
+        """`path` is a model folder, or the file itself. One that was just written needs no `check` for damage."""
         path = Path(path).expanduser()
         file = path / MODEL_FILE if path.is_dir() else path
         if not file.is_file():
             raise InputError(f"There is no model at {file}. Give a folder that `zslkeras fit` has finished.")
         try:
             with zipfile.ZipFile(file) as archive:
-                if damaged := archive.testzip():
+                if check and (damaged := archive.testzip()):
                     raise zipfile.BadZipFile(f"bad checksum in {damaged}")
-                stored = json.loads(archive.read("config.json"))
+                stored = json.loads(text := archive.read("config.json"))
+                checksums = [(member.CRC, member.file_size) for member in archive.infolist()]
         except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
             raise InputError(f"{file} is damaged or not a model ({error}). Copy it again.") from error
         if stored.get("registered_name") != REGISTERED_NAME:
@@ -44,5 +51,8 @@ class ModelFile:
                 f"{file} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade zslkeras."
             )
         if version == 1:
-            return cls(file, version, format_1.Migration(config).manifest)
-        return cls(file, version, Manifest.model_validate(json.loads(config["manifest"])))
+            manifest = format_1.Migration(config).manifest
+        else:
+            manifest = Manifest.model_validate(json.loads(config["manifest"]))
+        digest = hashlib.sha256(text + repr(checksums).encode()).hexdigest()
+        return cls(file, version, manifest, digest, path if path.is_dir() else None)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+type PathLike = str | Path
+
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
@@ -19,6 +21,12 @@ def written_whole(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Clear what killed writers of `path` left. No other may be at work on it."""
+    for partial in path.parent.glob(f"{path.stem}.partial-{'[0-9a-f]' * 8}{path.suffix}"):
+        partial.unlink()
 
 
 def cache_folder() -> Path:

@@ -1,8 +1,10 @@
 """Holding in temporary files what would grow too large for memory."""
 
+import json
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -22,3 +24,15 @@ def spilled(batches: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
             name: np.asarray(np.memmap(file, last[name].dtype, "r")).reshape(-1, *last[name].shape[1:])
             for name, file in files.items()
         }
+
+
+@contextmanager
+def spilled_paths(paths: Iterable[Path]) -> Iterator[tuple[int, Iterator[Path]]]:
+    """How many `paths` there are, and the same again."""
+    with tempfile.TemporaryFile("w+", encoding="ascii") as file:
+        count = 0
+        for path in paths:
+            file.write(json.dumps(str(path)) + "\n")
+            count += 1
+        file.seek(0)
+        yield count, (Path(json.loads(line)) for line in file)

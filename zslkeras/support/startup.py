@@ -9,7 +9,7 @@ from contextlib import contextmanager
 @contextmanager
 def native_stderr_silenced() -> Iterator[None]:
     """Drop what C++ code writes to stderr, unless the user asked for it with TF_CPP_MIN_LOG_LEVEL."""
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3":
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         yield
         return
     sys.stderr.flush()

@@ -3,12 +3,12 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,27 +46,25 @@ class SortRecord:
     path: Path
     classes: dict[str, str] = field(default_factory=dict)
     """By their folders."""
-    placements: list[Placement] = field(default_factory=list)
 
     @classmethod
     def read(cls, root: Path) -> Self | None:
         if not (path := root / RECORD_FILE).is_file():
             return None
         record = cls(path)
-        for line in path.read_bytes().splitlines():
-            with suppress(ValueError):
-                if "classes" in (fact := json.loads(line)):
-                    record.classes |= fact["classes"]
-                else:
-                    record.placements.append(Placement(**fact))
+        for fact in record._facts():
+            record.classes |= fact.get("classes", {})
         return record
+
+    def placements(self) -> Iterator[Placement]:
+        return (Placement(**fact) for fact in self._facts() if "classes" not in fact)
 
     def class_in(self, folder: str) -> str:
         """A folder that the user made stands for its name."""
         return self.classes.get(_composed(folder), folder)
 
     def left_in_place(self, images: Sequence[Path], folders: Sequence[str]) -> NDArray[np.bool_]:
-        placed = {(each.digest, match_name(self.class_in(each.folder))) for each in self.placements}
+        placed = {(each.digest, match_name(self.class_in(each.folder))) for each in self.placements()}
         pairs = zip(content_digests(images), folders, strict=True)
         return np.array(
             [(digest.hex(), match_name(self.class_in(folder))) in placed for digest, folder in pairs], bool
@@ -87,8 +85,14 @@ class SortRecord:
         return folder_of
 
     def add(self, placement: Placement) -> None:
-        self._append(asdict(placement))
-        self.placements.append(placement)
+        self._append(vars(placement))
+
+    def _facts(self) -> Iterator[dict[str, Any]]:
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                for line in file:
+                    with suppress(ValueError):
+                        yield json.loads(line)
 
     def _append(self, fact: dict[str, object]) -> None:
         # The line break comes first, in case the last line was cut short.
