@@ -14,6 +14,7 @@ from zslkeras.config.backbones import BACKBONES, find_backbone
 from zslkeras.data import sentences
 from zslkeras.encoders.presets import port_preset
 from zslkeras.support.errors import InputError
+from zslkeras.support.model_hub import hub_file
 from zslkeras.support.progress import Progress
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -151,3 +152,9 @@ def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_network(hub, tmp_pa
 def test_a_siglip_takes_a_revision():
     backbone = find_backbone("hf://google/siglip2-base-patch16-256@v1")
     assert (backbone.has_words, backbone.size, backbone.revision) == (True, 256, "v1")
+
+
+def test_a_timeout_of_decades_still_downloads(hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 2_000_000_000)
+    hub.models["ann/net"] = {NEW: {"config.json": b"{}"}}
+    assert hub_file("ann/net", "config.json", None, Progress(), "").read_bytes() == b"{}"

@@ -10,6 +10,7 @@ from zslkeras.support.errors import InputError
 from zslkeras.support.progress import Advance, Progress
 
 _MEGABYTE = 1_000_000
+_SECONDS_A_DAY = 86_400
 
 
 class NoSuchFileError(InputError):
@@ -19,8 +20,10 @@ class NoSuchFileError(InputError):
 def hub_file(repository: str, name: str, revision: str | None, progress: Progress, offline: str) -> Path:
     """`offline` says what to do where there is no network."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    # People set this vast to mean "never", which overflows the wait for a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _SECONDS_A_DAY)
     try:
         with contextlib.suppress(OSError):
             return Path(hf_hub_download(repository, name, revision=revision, local_files_only=True))
