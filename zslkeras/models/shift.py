@@ -6,18 +6,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
+from scipy.linalg import eigh
 from scipy.special import entr, softmax
 
 from zslkeras.models.head import unit
 from zslkeras.support.layers import fixed_weight
+from zslkeras.support.sampling import evenly_spaced
 
 # These were chosen on training photos of five subjects: see docs/loop.md.
-_ROUNDS, _BALANCING_ROUNDS = 6, 20
-_LOGITS_A_COSINE = 120
+_ROUNDS, _BALANCING_ROUNDS = 6, 10
+_AGREEMENTS, _LOGITS_A_COSINE = (0.5, 0.65), (25, 125)
+_SOFTNESS = 0.65
 _CENTRE_WORTH = 0.3
-_NUISANCES = 10
-_MOST_BALANCE, _MOST_OFFSET = 0.5, 3.0
-LEAST_EVENNESS, _FULL_EVENNESS = 0.6, 0.9
+_NUISANCES = 15
+_MOST_BALANCE, _MOST_OFFSET, _BALANCING_STEP = 0.9, 3.0, 0.8
+LEAST_EVENNESS, _BALANCED_BETWEEN = 0.6, (0.75, 0.92)
+_SAMPLE = 500
 
 
 def evenness(logits: np.ndarray) -> float:
@@ -36,35 +40,47 @@ class Shift(keras.Layer):
 
     @classmethod
     def of(cls, images: np.ndarray, logits: np.ndarray, temperature: float) -> Self:
-        """From the pile's aligned features and a model's `logits` for them, whose scores have this `temperature`.
-
-        The pile's opinion and the model's count alike, so the sum suits twice that temperature.
-        """
+        """From the pile's aligned features and a model's `logits` for them, whose scores have this `temperature`."""
         images, offsets = unit(np.float32(images)).numpy(), _balancing(logits)
+        weight = float(np.interp(_agreement(images, logits.argmax(axis=1)), _AGREEMENTS, _LOGITS_A_COSINE))
         logits, centre = logits + offsets, images.mean(axis=0)
         beliefs = softmax(logits, axis=1)
         matrix = _without_nuisances(images, beliefs)
         points = (images - centre) @ matrix + centre
         for _ in range(_ROUNDS):
-            beliefs = softmax((logits + _LOGITS_A_COSINE * _likeness(points, beliefs, centre)) / 2, axis=1)
-        directions = (unit(beliefs.T @ points + _CENTRE_WORTH * centre) - unit(centre)).numpy().T
-        weight = temperature * _LOGITS_A_COSINE
-        return cls(
-            weight * matrix @ directions,
-            weight * (centre - centre @ matrix) @ directions + temperature * offsets,
-        )
+            both = _SOFTNESS * (logits + weight * _likeness(points, beliefs, centre))
+            evening = _balancing(both)
+            beliefs = softmax(both + evening, axis=1)
+        directions = weight * (unit(beliefs.T @ points + _CENTRE_WORTH * centre) - unit(centre)).numpy().T
+        offsets += evening / _SOFTNESS + (centre - centre @ matrix) @ directions
+        return cls(temperature * matrix @ directions, temperature * offsets)
 
     def call(self, aligned: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         shifts = tf.matmul(unit(aligned), self.kernel) + self.offsets
         return tf.pad(shifts, [[0, 0], [0, classes - self.offsets.shape[0]]])
 
 
+def _agreement(images: np.ndarray, answers: np.ndarray) -> float:
+    """How often a photo's nearest neighbour has its answer, as a mean over classes.
+
+    It is low where photos cluster by something other than their class, as cards do by deck.
+    """
+    counts = np.bincount(answers)[answers]
+    if not len(rows := evenly_spaced(np.flatnonzero(counts > 1), _SAMPLE)):
+        return 0.0
+    cosines = images[rows] @ images.T
+    cosines[np.arange(len(rows)), rows] = -1
+    return float(np.average(answers[cosines.argmax(axis=1)] == answers[rows], weights=1 / counts[rows]))
+
+
 def _balancing(logits: np.ndarray) -> np.ndarray:
     """Some names draw too many photos. These offsets go part of the way to even answers, if they are nearly even."""
     offsets = np.zeros(logits.shape[1], "float32")
     for _ in range(_BALANCING_ROUNDS):
-        offsets -= np.log(softmax(logits + offsets, axis=1).mean(axis=0) * len(offsets) + 1e-6) / 2
-    share = float(np.interp(evenness(logits), (LEAST_EVENNESS, _FULL_EVENNESS), (0, _MOST_BALANCE)))
+        offsets -= (
+            np.log(softmax(logits + offsets, axis=1).mean(axis=0) * len(offsets) + 1e-6) * _BALANCING_STEP
+        )
+    share = float(np.interp(evenness(logits), _BALANCED_BETWEEN, (0, _MOST_BALANCE)))
     return np.clip(share * offsets, -_MOST_OFFSET, _MOST_OFFSET)
 
 
@@ -73,9 +89,10 @@ def _without_nuisances(images: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
     means = (beliefs.T @ images + _CENTRE_WORTH * images.mean(axis=0)) / (
         beliefs.sum(axis=0) + _CENTRE_WORTH
     )[:, None]
-    _, sizes, axes = np.linalg.svd(images - beliefs @ means, full_matrices=False)
-    sizes, axes = sizes[:_NUISANCES] + 1e-6, axes[:_NUISANCES]
-    return np.eye(images.shape[1], dtype="float32") + axes.T * (sizes[-1] / sizes - 1) @ axes
+    errors, width = images - beliefs @ means, images.shape[1]
+    squares, axes = eigh(errors.T @ errors, subset_by_index=(max(width - _NUISANCES, 0), width - 1))
+    sizes = np.sqrt(np.maximum(squares, 1e-12))
+    return np.eye(width, dtype="float32") + axes * (sizes[0] / sizes - 1) @ axes.T
 
 
 def _likeness(points: np.ndarray, beliefs: np.ndarray, centre: np.ndarray) -> np.ndarray:

@@ -12,13 +12,15 @@ from zslkeras.models.head import unit
 from zslkeras.models.scorer import Chosen
 from zslkeras.models.word_layers import Joiner, NameAdapter, WordGuesser, mixed
 from zslkeras.network import Network
+from zslkeras.support.sampling import evenly_spaced
 from zslkeras.training.feature_source import FeatureSource
 from zslkeras.training.folds import TrainingSet, renumbered
 from zslkeras.training.words import Trust
 
 _USUAL_PHRASES = 0.2
-# SigLIP 2 learnt with about this factor on its cosines.
-_LOGITS_A_COSINE = 100.0
+# SigLIP 2 learnt with about this factor on its cosines. Names that lie close together need a larger one.
+_LOGITS_A_COSINE, _LOGITS_A_GAP, _LEAST_GAP = 113.0, 48.0, 0.25
+_SAMPLE = 200
 # Its cosine to the right name is seldom under this, and to the names of another subject seldom over it.
 _LEAST_COSINE, _UNDER_PHOTOS = 0.09, 0.04
 
@@ -45,8 +47,16 @@ def without_validation(
     # A class's photos may show that its name, such as a code, says little.
     cosines = np.sum(unit(means) * mixed(seen.words, scorer.phrases), axis=1)
     least = scorer.names * float(np.min(cosines - _UNDER_PHOTOS, initial=_LEAST_COSINE))
-    gate = Gate(temperatures=(max(scorer.names, 1) / _LOGITS_A_COSINE,) * 3, least_score=least)
+    sharpness = max(_LOGITS_A_COSINE, _LOGITS_A_GAP / _usual_gap(every.words[:, 0]))
+    gate = Gate(temperatures=(max(scorer.names, 1) / sharpness,) * 3, least_score=least)
     network = Network(
         source.encoder, scorer, None, 1.0, None, gate, data.seen, scorer.embed_table(every, data.seen)
     )
     return network, {f"fusion.{name}": value for name, value in chosen.items()}
+
+
+def _usual_gap(names: np.ndarray) -> float:
+    """The median distance from a name's vector to the nearest other."""
+    cosines = evenly_spaced(names, _SAMPLE) @ names.T
+    nearest = np.partition(cosines, -2, axis=1)[:, -2]
+    return float(np.sqrt(max(2 - 2 * np.median(nearest), _LEAST_GAP**2)))

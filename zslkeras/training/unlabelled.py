@@ -48,12 +48,10 @@ def _shifted(network: Network, pile: FeatureRows) -> Adapted:
         return Adapted(
             network, refusal="they fall in too few of the classes, and would be spread over the others"
         )
-    temperatures = network.gate.temperatures
     # NumPy's threads would spin against TensorFlow's.
     with threadpool_limits(1, "blas"):
-        shift = Shift.of(photos["aligned"][known], photos["logits"][known], temperatures[2])
-    gate = replace(network.gate, temperatures=tuple(2 * each for each in temperatures))
-    return Adapted(replaced(network, shift=shift, gate=gate))
+        shift = Shift.of(photos["aligned"][known], photos["logits"][known], network.gate.temperatures[2])
+    return Adapted(replaced(network, shift=shift))
 
 
 def _gain(choice: Choice, pile: FeatureRows) -> float | None:
