@@ -98,9 +98,8 @@ class Network(keras.Model):
         if self.guard:
             added = [] if new_embeddings is None else [self.guard(new_embeddings)]
             scores -= tf.concat([self.guard.markdowns, *added], axis=0)
-        verdict = self.gate.decide(scores, seen, observed)
+        # Its threshold was set on scores with no shift.
+        unknown = self.gate.unknown(scores, seen, observed)
         if self.shift:
             scores += self.shift(observed["aligned"], classes=tf.size(seen))
-            # The threshold for `unknown` was set on scores with no shift.
-            verdict = self.gate.decide(scores, seen, observed) | {"unknown": verdict["unknown"]}
-        return {**observed, "scores": scores, **verdict}
+        return {**observed, "scores": scores, "unknown": unknown, **self.gate.decide(scores, seen, observed)}

@@ -83,7 +83,7 @@ def test_with_words_a_picture_is_unknown_until_some_class_scores_enough():
     )
 
     def unknown(classes):
-        return gate.decide(scores[:, :classes], np.arange(classes) == 0, observed)["unknown"].numpy().tolist()
+        return gate.unknown(scores[:, :classes], np.arange(classes) == 0, observed).numpy().tolist()
 
     assert (unknown(2), unknown(3)) == ([False, True, True], [False, True, False])
 

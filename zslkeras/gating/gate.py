@@ -26,6 +26,12 @@ def crowding_of(seen: Any, ops: Any = np) -> Any:
     return ops.sum(ops.where(seen, 0.0, 1.0)) / ops.maximum(ops.sum(ops.where(seen, 1.0, 0.0)), 1.0)
 
 
+def _peaks(scores: tf.Tensor, seen: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The best seen score and the best unseen one, as columns."""
+    best_seen, best_unseen = (tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen))
+    return best_seen, best_unseen
+
+
 @dataclass(frozen=True)
 class Gate:
     kind: str = "none"
@@ -94,22 +100,22 @@ class Gate:
     def decide(
         self, scores: tf.Tensor, seen: tf.Tensor, observed: Mapping[str, tf.Tensor]
     ) -> dict[str, tf.Tensor]:
-        """The "margin", "logits", "probabilities", "p_unseen" and "unknown" of each row of `scores`."""
-        best_seen, best_unseen = (
-            tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen)
-        )
+        """The "margin", "logits", "probabilities" and "p_unseen" of each row of `scores`."""
+        best_seen, best_unseen = _peaks(scores, seen)
         lead = self.lead(best_seen, best_unseen)[:, 0]
         margin = self.suited_to(seen, keras.ops).margin(lead, observed["signals"], observed["clearance"])
         logits = self.logits(scores - tf.where(seen, best_seen, best_unseen), seen, margin, keras.ops)
         probabilities = tf.nn.softmax(logits)
-        fits_none = self.top_score(best_seen, best_unseen, keras.ops)[:, 0] < self.least_score
         return {
             "margin": margin,
             "logits": logits,
             "probabilities": probabilities,
             "p_unseen": tf.minimum(tf.reduce_sum(tf.where(seen, 0.0, probabilities), axis=1), 1.0),
-            "unknown": fits_none | (observed["familiarity"] < self.unknown_below),
         }
+
+    def unknown(self, scores: tf.Tensor, seen: tf.Tensor, observed: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        fits_none = self.top_score(*_peaks(scores, seen), keras.ops)[:, 0] < self.least_score
+        return fits_none | (observed["familiarity"] < self.unknown_below)
 
     def rival_detectors(self, evidence: Evidence) -> dict[str, np.ndarray]:
         """Scores to set beside the margin. Each is low for an image that seems to be of an unseen class."""

@@ -1,7 +1,7 @@
 """Class means and within-class covariance in one pass, and the whitening they give."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -26,6 +26,8 @@ class ClassStatistics:
     means: np.ndarray
     scatter: np.ndarray
     """The sum over images of the outer product of their distance from their class's mean."""
+    further_samples: float = 0.0
+    """How many images the `scatter` counts besides: see `with_errors`."""
 
     @classmethod
     def gather(cls, batches: Iterable[tuple[np.ndarray, np.ndarray]], classes: int) -> ClassStatistics:
@@ -52,26 +54,27 @@ class ClassStatistics:
         floor = _LEAST_VARIANCE * np.trace(covariance) / len(covariance) + 1e-9
         return np.linalg.cholesky(np.linalg.inv(covariance + floor * np.eye(len(covariance))))
 
-    def weight(self, shrinkage: float, extra: float = 0.0) -> float:
+    @property
+    def freedom(self) -> float:
+        return float(self.counts.sum() - len(self.counts) + self.further_samples)
+
+    def with_errors(self, errors: tf.Tensor, worth: float) -> ClassStatistics:
+        """The part of each class's mean that its description does not explain is noise too, worth that many images."""
+        scatter = self.scatter + worth * tf.matmul(errors, errors, transpose_a=True).numpy()
+        return replace(self, scatter=scatter, further_samples=self.further_samples + worth * len(errors))
+
+    def weight(self, shrinkage: float) -> float:
         """The share of the covariance that comes from the images, and not from a sphere."""
-        freedom = self.counts.sum() - len(self.counts) + extra
-        return float((1 - shrinkage) * freedom / (freedom + len(self.scatter) / 4))
+        return (1 - shrinkage) * self.freedom / (self.freedom + len(self.scatter) / 4)
 
-    def whitener(self, shrinkage: float, errors: tf.Tensor | None = None) -> np.ndarray:
-        """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images.
-
-        `errors`, the part of each class's mean that its description does not explain, count as further samples.
-        """
-        scatter, freedom, width = self.scatter, self.counts.sum() - len(self.counts), len(self.scatter)
-        if errors is not None:
-            worth = _ERROR_WORTH * min(len(errors) / _CLASSES_FOR_FULL_WORTH, 1)
-            scatter = scatter + worth * tf.matmul(errors, errors, transpose_a=True).numpy()
-            freedom += worth * len(errors)
-        variance = np.trace(scatter) / width
-        if freedom < 1 or variance < 1e-6 * freedom / width:
+    def whitener(self, shrinkage: float) -> np.ndarray:
+        """The matrix that whitens the covariance, shrunk toward a sphere, and the more so on few images."""
+        width = len(self.scatter)
+        variance = np.trace(self.scatter) / width
+        if self.freedom < 1 or variance < 1e-6 * self.freedom / width:
             return np.eye(width)
-        weight = self.weight(shrinkage, freedom - self.counts.sum() + len(self.counts))
-        covariance = weight * scatter / variance + (1 - weight) * np.eye(width)
+        weight = self.weight(shrinkage)
+        covariance = weight * self.scatter / variance + (1 - weight) * np.eye(width)
         # In TensorFlow, because NumPy's threads would spin against its own.
         lower = tf.linalg.cholesky(covariance.astype("float32"))
         return tf.linalg.triangular_solve(lower, tf.eye(width)).numpy().T
@@ -91,7 +94,9 @@ class Whitening(FlatConfig, keras.Layer):
 
     def adapt(self, statistics: ClassStatistics, shrinkage: float, errors: tf.Tensor | None = None) -> None:
         self.centre.assign(statistics.means.mean(axis=0))
-        self.matrix.assign(statistics.whitener(shrinkage, errors))
+        if errors is not None:
+            statistics = statistics.with_errors(errors, _ERROR_WORTH * min(len(errors) / _CLASSES_FOR_FULL_WORTH, 1))
+        self.matrix.assign(statistics.whitener(shrinkage))
         self.means.assign(self._whiten(statistics.means.astype("float32")))
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:

@@ -17,6 +17,7 @@ from zslkeras.support.layers import fixed_weight, keep_arguments
 
 # Up to half of the words' weight is adapted to the photos. Names that are trusted more are changed less.
 _MOST_ADAPTED = 6.0
+_ERROR_WORTH = 1.5
 _GUESS_RIDGE = 0.3
 # Guessed words are given this share of what they fall short by on their own class's photos.
 _GUESS_ALLOWANCE = 0.5
@@ -66,7 +67,8 @@ class Joiner(keras.Layer):
 class NameAdapter(keras.Layer):
     """Adapts text vectors to the user's photos, and ends each in an offset.
 
-    Directions in which the photos of one class differ are turned down, and what all classes share is taken out.
+    Directions in which the photos of one class differ are turned down, as are those in which classes differ
+    without their words saying so. What all classes share is taken out.
     """
 
     def __init__(self, matrix: ArrayLike, image_centre: ArrayLike, word_centre: ArrayLike) -> None:
@@ -77,10 +79,13 @@ class NameAdapter(keras.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, words: np.ndarray, statistics: ClassStatistics | None, shrinkage: float) -> Self:
+    def of(cls, words: np.ndarray, statistics: ClassStatistics | None, shrinkage: float, phrases: float = 0.0) -> Self:
         """From the seen classes' words, and the `statistics` of their aligned features. With none it does nothing."""
         if statistics is None:
             return cls(np.eye(words.shape[2]), np.zeros(words.shape[2]), np.zeros(words.shape[1:]))
+        text, looks = (each - each.mean(axis=0) for each in (mixed(words, phrases), statistics.means))
+        slope = np.sum(looks * text) / (np.sum(text * text) + 1e-9)
+        statistics = statistics.with_errors(np.float32(looks - slope * text), _ERROR_WORTH)
         whitener = statistics.whitener(shrinkage).astype("float32")
         matrix = tf.matmul(whitener, whitener, transpose_b=True) * (1 - statistics.weight(shrinkage))
         return cls(matrix, statistics.means.mean(axis=0), words.mean(axis=0))

@@ -21,7 +21,7 @@ def fused(
 ) -> Fusion:
     assert seen.words is not None
     statistics = stage.statistics_of("aligned")
-    adapter = NameAdapter.of(seen.words, statistics, stage.settings.prototypes.shrinkage)
+    adapter = NameAdapter.of(seen.words, statistics, stage.settings.prototypes.shrinkage, trust.phrases)
     guesser = WordGuesser.of(joiner.rows(seen.vectors).numpy(), seen.words, statistics.means)
     return Fusion(
         seen.words, learnt, joiner, adapter, guesser, scale, trust.names, trust.phrases, trust.transfer

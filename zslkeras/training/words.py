@@ -19,7 +19,7 @@ from zslkeras.support.sampling import evenly_spaced
 
 # These were chosen on validation classes of five subjects: see docs/words.md.
 _NAME_WEIGHT, _MOST_NAME_WEIGHT = 18.0, 40.0
-_PHRASE_WORTH = 0.6
+_PHRASE_WORTH, _NAME_BESIDE_ROW = 0.6, 0.5
 _PHOTOS_FOR_HALF_TRUST = 1.5
 _USUAL_ACCURACY, _ITS_WORTH_IN_PHOTOS = 0.7, 4
 _SILENT_ODDS = 0.25
@@ -94,7 +94,7 @@ class Trust:
     @property
     def name_in_class_vector(self) -> float:
         """Its weight beside the row's, in what a method learns from."""
-        return 0.0 if self.names_say_nothing else min(self.name_odds**0.5, 1.0)
+        return 0.0 if self.names_say_nothing else _NAME_BESIDE_ROW * min(self.name_odds**0.5, 1.0)
 
     @classmethod
     def measured(cls, seen: ClassTable, features: FeatureRows, labels: np.ndarray) -> Self:
