@@ -1,6 +1,8 @@
 """Updates, on vectors, where what each should give can be worked out."""
 
 import errno
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -126,6 +128,24 @@ def test_a_full_disk_loses_nothing_and_the_same_call_finishes(first, tmp_path, m
             first.update(**vectors(LATER), out=tmp_path, **QUIET)
     assert not (tmp_path / "model.keras").exists()
     assert first.update(**vectors(LATER), out=tmp_path, **QUIET).seen.sum() == 10
+
+
+def test_a_kill_while_saving_loses_nothing_and_the_same_call_finishes(first, tmp_path):
+    script = """
+import os, signal, sys
+import zslkeras
+model = zslkeras.load(sys.argv[1])
+from zslkeras.reporting import results
+results.write_summary = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+model.update(remove="class 0003", out=sys.argv[2], export=False, verbose=False)
+"""
+    out, stored = tmp_path / "out", (first.folder / "model.keras").read_bytes()
+    assert subprocess.run([sys.executable, "-c", script, first.folder, out], check=False).returncode == -9
+    assert list(out.rglob("model.keras")) == [out / "unfinished" / "results" / "model.keras"]
+    assert (first.folder / "model.keras").read_bytes() == stored
+    first.update(remove="class 0003", out=out, **QUIET)
+    assert len(zslkeras.load(out).classes) == 11
+    assert not (out / "unfinished").exists()
 
 
 def test_a_model_that_cannot_be_updated_says_what_to_do(image_model, request):

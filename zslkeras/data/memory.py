@@ -61,6 +61,10 @@ class Memory:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def look_list(self) -> list[bytes | None]:
+        """As `fingerprints.row_looks` gives them."""
+        return [look.tobytes() if look.any() else None for look in self.looks]
+
     def take(self, rows: NDArray[Any]) -> Self:
         columns: dict[str, Any] = {name: values[rows] for name, values in self._columns().items()}
         places = (np.cumsum(self.is_test) - 1)[rows][self.is_test[rows]]

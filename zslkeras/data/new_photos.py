@@ -29,8 +29,7 @@ def joined_photos(
     labels[same[is_correction]], is_guess[same[is_correction]] = new.labels[is_correction], False
 
     earlier = fingerprints.unpack_looks(learnt[1])
-    looks = [look.tobytes() if look.any() else None for look in both.looks]
-    alike = first_alike([*looks, *earlier], np.append(labels, np.full(len(earlier), NO_CLASS)))
+    alike = first_alike([*both.look_list(), *earlier], np.append(labels, np.full(len(earlier), NO_CLASS)))
     alike, earlier_alike = alike[: len(both)], alike[len(both) :]
     is_again |= (alike[count:] < count) & (labels[alike[count:]] == new.labels)
     known = set(fingerprints.unpack_marks(learnt[0]))

@@ -28,7 +28,9 @@ def crowding_of(seen: Any, ops: Any = np) -> Any:
 
 def _peaks(scores: tf.Tensor, seen: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The best seen score and the best unseen one, as columns."""
-    best_seen, best_unseen = (tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen))
+    best_seen, best_unseen = (
+        tf.reduce_max(tf.where(side, scores, ABSENT), 1, True) for side in (seen, ~seen)
+    )
     return best_seen, best_unseen
 
 

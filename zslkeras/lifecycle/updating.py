@@ -1,8 +1,9 @@
 """Fitting a model again, on what it remembers of its photos and on what is new."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,9 @@ from zslkeras.data.task import GONE, Indices, Task
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Outcome
 from zslkeras.extraction.extract import task_features
-from zslkeras.extraction.feature_rows import FeatureRows
+from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.lifecycle.fitting import fit_once
+from zslkeras.network import Outputs
 from zslkeras.reporting.results import write_results
 from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_folder import claim, refuse_taken
@@ -76,8 +78,7 @@ def update[Fitted: Classifier](
         revision.describe(given.classes)
     photos = _gathered(model, revision, given, settings.seed)
     changes = _changes(revision, photos, given.unlabelled is not None)
-    looks = [bytes(look) for look in photos.memory.looks if look.any()]
-    task = with_pile(_task(model, revision, photos, progress), given, settings, looks)
+    task = with_pile(_task(model, revision, photos, progress), given, settings, photos.memory.look_list())
     if model.network.shift and task.unlabelled is None:
         changes.append(
             "What it learnt from unlabelled photos is dropped: give --unlabelled again to keep that."
@@ -107,10 +108,7 @@ def _learnt(past: Provenance, photos: Memory, task: Task) -> dict[str, Any]:
     """The marks and looks of all that the model has learnt from. The task lacks the earlier photos."""
     learnt = photos.take(~photos.is_test)
     marks = fingerprints.pack([*fingerprints.unpack_marks(past.trained_on), *map(bytes, learnt.marks)])
-    looks = [
-        *fingerprints.unpack_looks(past.trained_on_looks),
-        *(bytes(look) for look in learnt.looks if look.any()),
-    ]
+    looks = [*fingerprints.unpack_looks(past.trained_on_looks), *filter(None, learnt.look_list())]
     marks, packed = fingerprints.with_images(marks, fingerprints.pack(looks), task.unlabelled or ())
     return {"trained_on": marks, "trained_on_looks": packed}
 
@@ -222,10 +220,15 @@ def _answers_before(model: Classifier, photos: _Photos, new: FeatureRows | None)
     """The earlier model's class for each test row."""
     network, old = model.network, photos.old
     was_test, is_test = np.split(photos.memory.is_test, [len(old)])
-    parts = [FeatureRows.of(old.take(was_test).observed).gathered(network.decide)] if was_test.any() else []
+    parts = [(FeatureRows.of(old.take(was_test).observed), network.decide)] if was_test.any() else []
     if new is not None and is_test.any():
-        parts.append(new.only(network.reads).take(np.flatnonzero(is_test)).gathered(network.classify))
-    return np.concatenate([np.zeros(0, int), *(part["logits"].argmax(axis=1) for part in parts)])
+        parts.append((new.only(network.reads).take(np.flatnonzero(is_test)), network.classify))
+    answers = (rows.gathered(partial(_top_class, run))["class"] for rows, run in parts)
+    return np.concatenate([np.zeros(0, int), *answers])
+
+
+def _top_class(run: Callable[[Batch], Outputs], batch: Batch) -> Batch:
+    return {"class": np.argmax(run(batch)["logits"], axis=1)}
 
 
 def _compared(before: np.ndarray, outcome: Outcome | None) -> dict[str, Any]:

@@ -95,7 +95,9 @@ class Whitening(FlatConfig, keras.Layer):
     def adapt(self, statistics: ClassStatistics, shrinkage: float, errors: tf.Tensor | None = None) -> None:
         self.centre.assign(statistics.means.mean(axis=0))
         if errors is not None:
-            statistics = statistics.with_errors(errors, _ERROR_WORTH * min(len(errors) / _CLASSES_FOR_FULL_WORTH, 1))
+            statistics = statistics.with_errors(
+                errors, _ERROR_WORTH * min(len(errors) / _CLASSES_FOR_FULL_WORTH, 1)
+            )
         self.matrix.assign(statistics.whitener(shrinkage))
         self.means.assign(self._whiten(statistics.means.astype("float32")))
 

@@ -79,7 +79,9 @@ class NameAdapter(keras.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, words: np.ndarray, statistics: ClassStatistics | None, shrinkage: float, phrases: float = 0.0) -> Self:
+    def of(
+        cls, words: np.ndarray, statistics: ClassStatistics | None, shrinkage: float, phrases: float = 0.0
+    ) -> Self:
         """From the seen classes' words, and the `statistics` of their aligned features. With none it does nothing."""
         if statistics is None:
             return cls(np.eye(words.shape[2]), np.zeros(words.shape[2]), np.zeros(words.shape[1:]))
