@@ -53,9 +53,10 @@ def test_names_alone_give_the_published_models_answers(fit, siglip):
     text, vision = Reference(siglip, "text"), Reference(siglip, "vision")
     prompts = ("{}", "a photo of a {}.", "a photo of a {}, a kind of animals.")
     words = [sum(text.text(prompt.format(name)) for prompt in prompts) for name in ("red fox", "a+", "okapi")]
-    odds = np.exp(
-        100 * unit(np.array([vision.image(image)[0] for image in PIXELS])) @ unit(np.array(words)).T
-    )
+    words = unit(np.array(words))
+    gaps = [sorted(np.linalg.norm(words - word, axis=1))[1] for word in words]
+    factor = max(113, 48 / max(np.median(gaps), 0.25))
+    odds = np.exp(factor * unit(np.array([vision.image(image)[0] for image in PIXELS])) @ words.T)
     predictions = zslkeras.load(model.folder).predict(PIXELS)
     for prediction, expected in zip(predictions, odds / odds.sum(axis=1, keepdims=True), strict=True):
         given = dict(zip(prediction.classes, prediction.probabilities, strict=True))

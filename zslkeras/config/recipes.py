@@ -72,11 +72,11 @@ _TDCSS_PAPER_ON: Overrides = {"cub": {"tdcss": {"targets": 2}}, "flo": {"tdcss":
 
 _BEST: Overrides = {"backbone": "dinov2-base", "validation": {"folds": 4}}
 
-# Over several subjects, choosing these three on a few validation classes adds only noise.
+# Over several subjects, choosing the last three on a few validation classes adds only noise.
 _WORDS: Overrides = {
     "method": "prototypes",
     "gate": "stacking",
-    "prototypes": {"ridge": 0.03, "hub": 0.15, "prior": 0.0},
+    "prototypes": {"shrinkage": 0.25, "ridge": 0.03, "hub": 0.15, "prior": 0.0},
 }
 
 _FROM_SCRATCH = {

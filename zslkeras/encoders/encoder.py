@@ -22,10 +22,10 @@ PARTNER = "partner"
 """The branch of a second backbone, whose pooled vector joins the first one's."""
 
 
-def paired(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    return tf.concat(
-        [tf.math.l2_normalize(tf.cast(each, "float32"), axis=1) for each in (first, second)], axis=1
-    )
+def paired(first: tf.Tensor, second: tf.Tensor, weight: float) -> tf.Tensor:
+    """Side by side, the first at unit length and the second at `weight`."""
+    first, second = (tf.math.l2_normalize(tf.cast(each, "float32"), axis=1) for each in (first, second))
+    return tf.concat([first, weight * second], axis=1)
 
 
 @serializable
@@ -63,6 +63,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         crop: float = 1.0,
         branches: Mapping[str, ImageEncoder] | None = None,
         close_up: bool = False,
+        partner_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -126,7 +127,7 @@ class ImageEncoder(FlatConfig, keras.Model):
         for name, branch in self.branches.items():
             own = branch.run_from(start, inputs, training)
             if name == PARTNER:
-                features["pooled"] = paired(features["pooled"], own["pooled"])
+                features["pooled"] = paired(features["pooled"], own["pooled"], self.partner_weight)
             else:
                 features |= {f"{name}_{kind}": values for kind, values in own.items()}
         return features

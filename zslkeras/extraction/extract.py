@@ -97,7 +97,12 @@ def extract(
         )
         both = FeatureRows({"first": own.columns["pooled"], "second": other.columns["pooled"]})
         return FeatureRows(
-            {**own.columns, **both.mapped(lambda batch: {"pooled": paired(**batch)}, 4096).columns}
+            {
+                **own.columns,
+                **both.mapped(
+                    lambda batch: {"pooled": paired(**batch, weight=encoder.partner_weight)}, 4096
+                ).columns,
+            }
         )
     size = round(encoder.size / encoder.crop) if view == WIDE_VIEW else encoder.size
     if stop == 0:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -220,15 +219,16 @@ def _answers_before(model: Classifier, photos: _Photos, new: FeatureRows | None)
     """The earlier model's class for each test row."""
     network, old = model.network, photos.old
     was_test, is_test = np.split(photos.memory.is_test, [len(old)])
-    parts = [(FeatureRows.of(old.take(was_test).observed), network.decide)] if was_test.any() else []
+    answers = (
+        [_top_classes(FeatureRows.of(old.take(was_test).observed), network.decide)] if was_test.any() else []
+    )
     if new is not None and is_test.any():
-        parts.append((new.only(network.reads).take(np.flatnonzero(is_test)), network.classify))
-    answers = (rows.gathered(partial(_top_class, run))["class"] for rows, run in parts)
+        answers.append(_top_classes(new.only(network.reads).take(np.flatnonzero(is_test)), network.classify))
     return np.concatenate([np.zeros(0, int), *answers])
 
 
-def _top_class(run: Callable[[Batch], Outputs], batch: Batch) -> Batch:
-    return {"class": np.argmax(run(batch)["logits"], axis=1)}
+def _top_classes(rows: FeatureRows, run: Callable[[Batch], Outputs]) -> np.ndarray:
+    return rows.gathered(lambda batch: {"class": np.argmax(run(batch)["logits"], axis=1)})["class"]
 
 
 def _compared(before: np.ndarray, outcome: Outcome | None) -> dict[str, Any]:

@@ -38,7 +38,7 @@ _KINDS: dict[str, tuple[type, str]] = {
     "ready_features": (ReadyFeatures, "width root"),
     "image_encoder": (
         ImageEncoder,
-        "backbone blocks readout depth size interpolation mean deviation crop branches close_up",
+        "backbone blocks readout depth size interpolation mean deviation crop branches close_up partner_weight",
     ),
     "patch_embedding": (blocks.PatchEmbedding, "width patch"),
     "transformer_block": (blocks.TransformerBlock, "heads hidden"),

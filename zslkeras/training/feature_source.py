@@ -64,23 +64,29 @@ def _with_partner(encoder: ImageEncoder, backbone: Backbone, progress: Progress)
 def _better_pair(
     encoder: ImageEncoder, rows: FeatureRows, task: Task, trust: Trust, settings: Settings, progress: Progress
 ) -> ImageEncoder | None:
-    """The encoder with `fusion.partner` beside it, if that helps. `rows` are its features of the training rows."""
+    """The encoder with its own partner weighed or, if that helps, with `fusion.partner` beside it.
+
+    `rows` are its features of the training rows.
+    """
     assert task.images is not None
     name, some = settings.fusion.partner, partner_choice.sample_rows(task.labels[task.train])
     sample = task.train[some]
     known = task.labels[sample], sample if task.groups is None else task.groups[sample]
-    alone = partner_choice.tidiness(rows.take(some), *known)
-    if alone >= partner_choice.ENOUGH and not trust.words_say_nothing:
-        return None
-    pair = _with_partner(encoder, find_backbone(name), progress)
-    if trust.words_say_nothing:
-        progress.note(f"The class names say little of the photos, so {name} joins in (fusion.partner).")
-        return pair
-    both = extract(pair, [task.images[row] for row in sample], settings.features.precision, progress)
-    if partner_choice.tidiness(both, *known) < alone + partner_choice.CLEAR_GAIN:
-        return None
-    progress.note(f"{name} helps to tell these classes apart, so it joins in (fusion.partner).")
-    return pair
+    pair, both = encoder, rows.take(some)
+    if not encoder.branches:
+        alone = partner_choice.tidiness(both, *known)
+        if alone >= partner_choice.ENOUGH and not trust.words_say_nothing:
+            return None
+        pair = _with_partner(encoder, find_backbone(name), progress)
+        both = extract(pair, [task.images[row] for row in sample], settings.features.precision, progress)
+        if trust.words_say_nothing:
+            progress.note(f"The class names say little of the photos, so {name} joins in (fusion.partner).")
+        elif partner_choice.tidiness(both, *known) >= alone + partner_choice.CLEAR_GAIN:
+            progress.note(f"{name} helps to tell these classes apart, so it joins in (fusion.partner).")
+        else:
+            return None
+    weight = partner_choice.partner_weight(both, both.shape("aligned")[0], *known)
+    return replaced(pair, partner_weight=weight)
 
 
 def prepare_source(
@@ -141,7 +147,7 @@ def _with_trust(
     assert isinstance(encoder, ImageEncoder) and task.images is not None
     seen = source.classes.take(np.flatnonzero(task.seen))
     trust = Trust.measured(seen, rows, renumbered(task.labels[task.train], task.seen))
-    may_pair = settings.fusion.partner and not encoder.branches and task.encoded is None
+    may_pair = (settings.fusion.partner or encoder.branches) and task.encoded is None
     if may_pair and (pair := _better_pair(encoder, rows, task, trust, settings, progress)):
         images = [task.images[row] for row in task.train]
         rows = extract(pair, images + tested, settings.features.precision, progress).take(

@@ -1,4 +1,4 @@
-"""Deciding, from a few training images, whether a second backbone tells the classes apart better."""
+"""Deciding, from a few training images, whether a second backbone tells the classes apart better, and its weight."""
 
 import numpy as np
 
@@ -11,6 +11,9 @@ ENOUGH = 0.9
 CLEAR_GAIN = 0.02
 
 _MOST_CLASSES, _MOST_PHOTOS = 48, 192
+_WEIGHTS = (0.4, 2.5)
+# The first backbone also speaks through the words, so a partner that is as good gets the larger weight.
+_LEADS = (-0.15, 0.0)
 
 
 def sample_rows(labels: np.ndarray) -> np.ndarray:
@@ -29,3 +32,14 @@ def tidiness(features: FeatureRows, labels: np.ndarray, groups: np.ndarray) -> f
     hits = hits[hits.any(axis=1)]
     precisions = hits * np.cumsum(hits, axis=1) / np.arange(1, len(labels) + 1)
     return float(np.mean(precisions.sum(axis=1) / hits.sum(axis=1))) if len(hits) else 1.0
+
+
+def partner_weight(both: FeatureRows, own_width: int, labels: np.ndarray, groups: np.ndarray) -> float:
+    """From the pair's features at equal weights, in which the first backbone's come first."""
+    pooled = both.only(["pooled"]).batch(slice(None))["pooled"]
+    is_partners = np.arange(pooled.shape[1]) >= own_width
+    light, heavy = (
+        tidiness(FeatureRows.of({"pooled": pooled * np.where(is_partners, weight, 1)}), labels, groups)
+        for weight in _WEIGHTS
+    )
+    return round(float(np.exp(np.interp(heavy - light, _LEADS, np.log(_WEIGHTS)))), 1)
