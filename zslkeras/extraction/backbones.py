@@ -30,7 +30,7 @@ def joined_features(encoder: Encoder, features: Mapping[str, Any]) -> dict[str, 
     """The encoder's features, from those of its backbones."""
     own = {kind: values for kind, values in features.items() if not kind.startswith(_PARTNERS)}
     if (second := features.get(_PARTNERS + "pooled")) is not None:
-        own["pooled"] = paired(own["pooled"], second)
+        own["pooled"] = paired(own["pooled"], second, encoder.partner_weight)
     return own
 
 
