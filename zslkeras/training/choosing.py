@@ -108,6 +108,9 @@ def _best(trials: Trials, candidates: dict[str, tuple[float, ...]], rows: np.nda
         evidence = trials.evidence({**defaults, key: value}).take(rows)
         area = metrics.ausuc(evidence, evidence.lead)
         figure = 100 * evidence.weights @ evidence.right if area is None else area
+        if trials.data.seen.all() and evidence.two_sided:
+            # Unseen classes may yet be added, but the table as it is has only these.
+            figure += 100 * evidence.weights @ (evidence.right & evidence.from_seen)
         return figure - handicap * (value != defaults[key])
 
     return {

@@ -81,7 +81,7 @@ def _better_pair(
         both = extract(pair, [task.images[row] for row in sample], settings.features.precision, progress)
         if trust.words_say_nothing:
             progress.note(f"The class names say little of the photos, so {name} joins in (fusion.partner).")
-        elif partner_choice.tidiness(both, *known) >= alone + partner_choice.CLEAR_GAIN:
+        elif partner_choice.tidiness(both, *known) >= alone + partner_choice.CLEAR_GAIN * (1 - alone):
             progress.note(f"{name} helps to tell these classes apart, so it joins in (fusion.partner).")
         else:
             return None

@@ -6,9 +6,10 @@ from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.models.head import unit
 from zslkeras.support.sampling import evenly_spaced, some_of_each
 
-ENOUGH = 0.9
+ENOUGH = 0.95
 """At this `tidiness` one backbone leaves a second too little to gain."""
-CLEAR_GAIN = 0.02
+CLEAR_GAIN = 0.08
+"""As a share of what one backbone falls short by. An update cannot add a second, so a small gain counts."""
 
 _MOST_CLASSES, _MOST_PHOTOS = 48, 192
 _WEIGHTS = (0.4, 2.5)
