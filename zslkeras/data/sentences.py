@@ -1,12 +1,15 @@
 """Turn descriptions in plain words into vectors."""
 
+import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zslkeras.support.files import cache_folder, written_whole
 from zslkeras.support.model_hub import hub_file
 from zslkeras.support.progress import Progress
 from zslkeras.support.startup import load_tensorflow
@@ -35,6 +38,18 @@ _FILES = (
 
 def embed_sentences(texts: Sequence[str]) -> NDArray[np.float64]:
     """Return a unit vector for each text."""
+    # Cached as a whole, since a vector's last digits depend on the texts beside it.
+    key = hashlib.sha256(ascii((_REVISION, *map(str, texts))).encode()).hexdigest()
+    file = cache_folder() / "sentences" / f"zslkeras-{key[:32]}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(file)
+    vectors = _embedded(texts)
+    with suppress(OSError), written_whole(file) as partial:
+        np.save(partial, vectors)
+    return vectors
+
+
+def _embedded(texts: Sequence[str]) -> NDArray[np.float64]:
     embedder = _embedder()
     vectors = np.empty((len(texts), SENTENCE_SIZE))
     # Sorting keeps padding short, and makes the batches the same in whatever order the texts come.
