@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslkeras.data import fingerprints
+from zslkeras.data.limits import photos_a_class
 from zslkeras.data.near_copies import LOOK
 from zslkeras.data.splits import first_of_each
 from zslkeras.data.task import Indices, Task
@@ -111,9 +112,12 @@ def rows_to_keep(task: Task, with_test: bool) -> Indices:
     def some(rows: Indices, most: int) -> Indices:
         return rows[some_of_each(task.labels[rows], most)]
 
-    train = np.concatenate([some(task.train[part], MOST_TRAINING_PHOTOS) for part in (~is_guess, is_guess)])
-    tested = some(task.test, MOST_TEST_PHOTOS) if with_test else task.test[:0]
-    return np.concatenate([first_of_each(train, task.labels, MOST_TRAINING_PHOTOS), tested])
+    learnt, scored = (
+        photos_a_class(most, len(task.classes)) for most in (MOST_TRAINING_PHOTOS, MOST_TEST_PHOTOS)
+    )
+    train = np.concatenate([some(task.train[part], learnt) for part in (~is_guess, is_guess)])
+    tested = some(task.test, scored) if with_test else task.test[:0]
+    return np.concatenate([first_of_each(train, task.labels, learnt), tested])
 
 
 def _hashed(name: object) -> int:

@@ -24,6 +24,7 @@ from zslkeras.data.sources.groups import find_ties
 from zslkeras.data.sources.labelled import LabelledRows, class_indices
 from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.data.task import GONE, Indices, Task
+from zslkeras.encoders.encoder import ImageEncoder
 from zslkeras.evaluation import metrics
 from zslkeras.evaluation.evidence import Outcome
 from zslkeras.extraction.extract import task_features
@@ -31,6 +32,7 @@ from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.lifecycle.fitting import fit_once
 from zslkeras.network import Outputs
 from zslkeras.reporting.results import write_results
+from zslkeras.serving.litert.converting import backbones_are_converted
 from zslkeras.storage.manifest import Provenance
 from zslkeras.storage.model_folder import claim, refuse_taken
 from zslkeras.storage.summary import why_not_updatable
@@ -40,7 +42,7 @@ from zslkeras.training.feature_source import source_through
 from zslkeras.training.trainer import Trainer
 from zslkeras.training.words import with_known_words
 
-FEW_PHOTOS = 48
+_FEW_PHOTOS = 48
 """Up to this many are read in float32, which is quicker than converting the backbone to int8 first."""
 
 
@@ -203,9 +205,11 @@ def _task(model: Classifier, revision: Revision, photos: _Photos, progress: Prog
 def _new_features(model: Classifier, photos: _Photos, progress: Progress) -> FeatureRows | None:
     if not len(photos.added):
         return None
-    is_few = len(photos.old) and len(photos.added) <= FEW_PHOTOS
-    precision = "float32" if is_few else model.provenance.precision
-    return task_features(model.network.encoder, photos.new, photos.added, precision, progress)
+    encoder, precision = model.network.encoder, model.provenance.precision
+    is_few = len(photos.old) and len(photos.added) <= _FEW_PHOTOS
+    if is_few and isinstance(encoder, ImageEncoder) and not backbones_are_converted(encoder, precision):
+        precision = "float32"
+    return task_features(encoder, photos.new, photos.added, precision, progress)
 
 
 def _joined_features(old: Memory, new: FeatureRows | None) -> dict[str, np.ndarray]:
