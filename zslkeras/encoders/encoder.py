@@ -159,8 +159,9 @@ class ImageEncoder(FlatConfig, keras.Model):
         """Everything about this encoder that changes its features, or the input of block `stop`."""
         weights, readout = hashlib.sha256(), self.readout
         for layer in [self] if stop is None else self.blocks[:stop]:
-            for weight in layer.get_weights():
-                weights.update(np.ascontiguousarray(weight).data)
+            for weight in layer.weights:
+                # Unlike `get_weights`, this copies nothing on a CPU.
+                weights.update(np.ascontiguousarray(tf.convert_to_tensor(weight)).data)
         preprocessing = ("backbone", "size", "interpolation", "mean", "deviation", "crop", "close_up")
         return {
             **{name: getattr(self, name) for name in preprocessing},
