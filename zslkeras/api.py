@@ -19,6 +19,7 @@ from zslkeras.data.sources.feature_files import FEATURES_COMMAND, write_features
 from zslkeras.data.task import Task
 from zslkeras.data.writing import check_archive_path
 from zslkeras.evaluation.report import with_seeds
+from zslkeras.extraction.streams import on_cluster
 from zslkeras.opening import open_model
 from zslkeras.storage.model_file import MODEL_FILE, ModelFile
 from zslkeras.storage.model_folder import ModelFolder, claim, refuse_taken
@@ -67,6 +68,7 @@ def fit(
     out: PathLike | None = None,
     export: bool = True,
     test: bool = True,
+    cluster: str | None = None,
     verbose: bool | Progress = True,
 ) -> Model:
     """Train, score and save a zero-shot classifier. Arguments are named as the options of `zslkeras fit`.
@@ -81,6 +83,7 @@ def fit(
         out: the model folder; by default a new one under saved_models/.
         export: whether to write a SavedModel too, and convert the model for `predict` and `sort`.
         test: False leaves the test rows unread, for trying ideas.
+        cluster: the address of a Dask scheduler, whose workers then run the backbone.
         verbose: whether to show progress on stderr.
 
     Returns:
@@ -103,9 +106,9 @@ def fit(
     }
     chosen |= {"about": about, "words": words, "unseen_share": unseen_share}
     options = {**data, **chosen, "download": download, "shots": shots, "seed": seed}
-    return _fit(
-        *_resolved(dataset, options, settings, config), seeds, out, export, test, progress_for(verbose)
-    )
+    resolved, progress = _resolved(dataset, options, settings, config), progress_for(verbose)
+    with on_cluster(cluster, progress):
+        return _fit(*resolved, seeds, out, export, test, progress)
 
 
 def _resolved(
@@ -191,6 +194,7 @@ def extract_features(
     backbone: str | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    cluster: str | None = None,
     verbose: bool | Progress = True,
     **data: Any,
 ) -> Path:
@@ -212,10 +216,11 @@ def extract_features(
         progress.note(note)
     vectors = task.features
     if vectors is None:
-        load_tensorflow()
-        from zslkeras.training.feature_source import plain_features
+        with on_cluster(cluster, progress):
+            load_tensorflow()
+            from zslkeras.training.feature_source import plain_features
 
-        vectors = plain_features(task, resolved, progress)
+            vectors = plain_features(task, resolved, progress)
     write_features(path, task, vectors)
     return path
 

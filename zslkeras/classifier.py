@@ -25,6 +25,7 @@ from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.backbones import backbones_of, reader_of, store_of
 from zslkeras.extraction.extract import live_reader, task_features
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
+from zslkeras.extraction.streams import on_cluster
 from zslkeras.network import Network
 from zslkeras.predictor import Predictor, Side, candidates_for
 from zslkeras.serving.litert import one_file
@@ -75,9 +76,11 @@ class Classifier:
         top: int = 5,
         only: Side | None = None,
         precision: str = "float32",
+        cluster: str | None = None,
     ) -> Predictions:
         """Name each image. One that cannot be read gets a `Prediction` with an `error`."""
-        return Predictions(self.iterate_predictions(images, top, only, precision))
+        with on_cluster(cluster, Progress()):
+            return Predictions(self.iterate_predictions(images, top, only, precision))
 
     def iterate_predictions(
         self,

@@ -12,6 +12,7 @@ from zslkeras.data.images import each_image
 from zslkeras.data.names import some_of
 from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.encoders.encoder import ImageEncoder
+from zslkeras.extraction.streams import on_cluster
 from zslkeras.lifecycle.sorting import Sorted, sort
 from zslkeras.lifecycle.updating import update
 from zslkeras.serving.litert.converting import backbones_are_converted
@@ -70,6 +71,7 @@ class Model(Classifier):
         to: PathLike,
         sure: float = 0.8,
         verbose: bool | Progress = True,
+        cluster: str | None = None,
     ) -> Sorted:
         """Copy photos into a folder for each class, or into `_unsure` if the best one's probability is under `sure`."""
         paths: list[Any] = (
@@ -80,10 +82,8 @@ class Model(Classifier):
                 "`sort` copies files, so give it their paths, or folders. `predict` takes pictures in memory."
             )
         progress = progress_for(verbose)
-        with spilled_paths(each_image((Path(path).expanduser() for path in paths), progress.note)) as (
-            _,
-            files,
-        ):
+        found = each_image((Path(path).expanduser() for path in paths), progress.note)
+        with on_cluster(cluster, progress), spilled_paths(found) as (_, files):
             return sort(self.predictor(), files, Path(to).expanduser(), sure, progress)
 
     def prepare_if_quick(self, saved: Path) -> None:

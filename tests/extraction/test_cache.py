@@ -263,6 +263,8 @@ def test_a_cache_that_cannot_be_written_still_serves_what_it_has(files):
 def test_clearing_spares_files_that_are_not_ours(files, cache):
     pooled(tiny(), files)
     (cache / "features" / "notes.txt").write_text("mine")
-    assert [entry.images for entry in cache_entries()] == [3]
+    (cache / "sentences").mkdir()
+    (cache / "sentences" / "zslkeras-0.npy").write_text("ours")
+    assert [entry.images for entry in cache_entries()] == [3, None]
     assert clear_cache() > 3 * 64 * 64 * 2
     assert [path.name for path in cache.rglob("*") if path.is_file()] == ["notes.txt"]

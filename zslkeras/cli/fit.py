@@ -32,12 +32,13 @@ def fit(
     ] = None,
     no_export: shared.NoExport = False,
     no_test: shared.NoTest = False,
+    cluster: shared.Cluster = None,
     json: shared.Json = False,
     **options: Any,
 ) -> None:
     """Train, score and save a model. If stopped, the same command resumes."""
     options |= {"settings": _settings(assignments), "export": not no_export, "test": not no_test}
-    classifier = zslkeras.fit(**options, seeds=seeds, config=config, out=out)
+    classifier = zslkeras.fit(**options, seeds=seeds, config=config, out=out, cluster=cluster)
     (print_json if json else print_report)(classifier.report)
 
 
@@ -112,9 +113,10 @@ def evaluate(
 def features(
     out: Annotated[Path, Option(metavar="FILE.npz", help="The file to write.")],
     assignments: shared.Assignments = None,
+    cluster: shared.Cluster = None,
     json: shared.Json = False,
     **options: Any,
 ) -> None:
     """Write each image's pooled features, label and split."""
-    path = zslkeras.extract_features(**options, out=out, settings=_settings(assignments))
+    path = zslkeras.extract_features(**options, out=out, settings=_settings(assignments), cluster=cluster)
     print_result(json, {"features": str(path)}, f"Wrote {path}.")

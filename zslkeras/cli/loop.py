@@ -60,10 +60,12 @@ def sort(
     sure: Annotated[
         float, Option(metavar="P", min=0, max=1, help="A less likely answer goes to _unsure.")
     ] = 0.8,
+    cluster: shared.Cluster = None,
     json: shared.Json = False,
 ) -> None:
     """Copy photos into a folder for each class. If stopped, the same command resumes."""
     from zslkeras.data.images import each_image
+    from zslkeras.extraction.streams import on_cluster
     from zslkeras.lifecycle import sorting
     from zslkeras.opening import open_predictor
     from zslkeras.support.progress import ConsoleProgress
@@ -73,7 +75,7 @@ def sort(
         raise InputError(f"{missing[0]}: no such file or folder.")
     sorting.check_sort(to.expanduser(), sure)
     progress = ConsoleProgress()
-    with spilled_paths(each_image(images, say)) as (_, files):
+    with on_cluster(cluster, progress), spilled_paths(each_image(images, say)) as (_, files):
         result = sorting.sort(open_predictor(model, "auto", progress), files, to.expanduser(), sure, progress)
     for problem in result.problems:
         say(problem)

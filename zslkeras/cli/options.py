@@ -28,6 +28,9 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Any other setting: see `zslkeras list settings`."),
 ]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers read the images.")
+]
 NoExport = Annotated[bool, Option("--no-export", help="Write no SavedModel, and convert nothing.")]
 NoTest = Annotated[bool, Option("--no-test", help="Leave the test rows unread, for trying ideas.")]
 

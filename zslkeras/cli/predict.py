@@ -31,12 +31,14 @@ def predict(
         Literal["auto", "float32", "bfloat16", "int8"],
         Option(help="auto is the fit's own. float32 matches the SavedModel."),
     ] = "auto",
+    cluster: shared.Cluster = None,
     json: shared.Json = False,
 ) -> None:
     """Name images. Unreadable ones are reported and passed over."""
     from zslkeras.data.images import each_image
     from zslkeras.data.writing import check_csv_path, write_csv
     from zslkeras.evaluation.prediction import is_table_header, table_header, table_row
+    from zslkeras.extraction.streams import on_cluster
     from zslkeras.opening import open_predictor
     from zslkeras.support.progress import ConsoleProgress, Progress
     from zslkeras.support.spilling import spilled_paths
@@ -51,7 +53,7 @@ def predict(
 
     def shown(predictions: Iterable[Prediction], has_sides: bool) -> Iterator[Prediction]:
         nonlocal failures
-        with (ConsoleProgress() if csv and not json else Progress()).steps("Predicting", count) as advance:
+        with (progress if csv and not json else Progress()).steps("Predicting", count) as advance:
             for prediction in predictions:
                 advance(1)
                 if prediction.error:
@@ -63,8 +65,11 @@ def predict(
                     _print_ranking(prediction, has_sides)
                 yield prediction
 
-    with spilled_paths(each_image(images, say)) as (count, files):
-        predictor = open_predictor(model, precision, ConsoleProgress(), count)
+    with (
+        on_cluster(cluster, progress := ConsoleProgress()),
+        spilled_paths(each_image(images, say)) as (count, files),
+    ):
+        predictor = open_predictor(model, precision, progress, count)
         top = min(top, len(predictor.names))
         predictions = shown(predictor.predictions(files, top, only), bool(predictor.seen.any()))
         if csv:

@@ -23,6 +23,7 @@ from zslkeras.support.errors import ZslError
 from zslkeras.support.files import cache_folder
 
 _RECORD = np.dtype([("digest", "V16"), ("checksum", "<u4")])
+_OTHER_FILES = {"backbones/zslkeras-*": "converted models", "sentences/zslkeras-*": "vectors of descriptions"}
 
 Layout = Mapping[str, tuple[tuple[int, ...], str]]
 """For each kind of feature, one row's shape and dtype."""
@@ -156,8 +157,9 @@ def cache_entries() -> list[CacheEntry]:
             description = "a damaged store"
         images = _size(recipe_file.with_name("index")) // _RECORD.itemsize
         entries.append(CacheEntry(description, images, sum(map(_size, recipe_file.parent.iterdir()))))
-    if backbone_bytes := sum(map(_size, cache_folder().glob("backbones/zslkeras-*"))):
-        entries.append(CacheEntry("converted models", None, backbone_bytes))
+    for pattern, description in _OTHER_FILES.items():
+        if size_in_bytes := sum(map(_size, cache_folder().glob(pattern))):
+            entries.append(CacheEntry(description, None, size_in_bytes))
     if look_bytes := _size(looks_cache()):
         entries.append(CacheEntry("perceptual hashes", None, look_bytes))
     return entries
@@ -168,7 +170,7 @@ def clear_cache() -> int:
     freed = sum(entry.bytes for entry in cache_entries())
     for recipe in list(cache_folder().glob("features/*/recipe.json")):
         shutil.rmtree(recipe.parent)
-    for file in cache_folder().glob("backbones/zslkeras-*"):
+    for file in [file for pattern in _OTHER_FILES for file in cache_folder().glob(pattern)]:
         file.unlink()
     looks_cache().unlink(missing_ok=True)
     return freed

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import queue
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,11 @@ class Graph:
 
 def litert_runtime(contents: bytes) -> Runtime:
     graph = Graph(contents)
-    return Runtime(lambda pixels, **others: graph({PIXELS: pixels, **others}), 4, takes_turns=False)
+
+    def run(pixels: np.ndarray, **others: np.ndarray) -> Batch:
+        return graph({PIXELS: pixels, **others})
+
+    return Runtime(run, 4, takes_turns=False, rebuild=partial(litert_runtime, contents))
 
 
 def cached_path(name: str) -> Path:
@@ -74,5 +79,5 @@ def can_cache() -> bool:
 
 def write_cached(name: str, contents: bytes) -> None:
     """A cache that cannot be written only costs time."""
-    with contextlib.suppress(OSError), written_whole(cached_path(name)) as partial:
-        partial.write_bytes(hashlib.sha256(contents).digest() + contents)
+    with contextlib.suppress(OSError), written_whole(cached_path(name)) as file:
+        file.write_bytes(hashlib.sha256(contents).digest() + contents)

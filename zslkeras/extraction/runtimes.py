@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,7 @@ def build_runtime(encoder: ImageEncoder, precision: str, stop: int | None = None
     """From pixels to features, or to the input of block `stop`."""
     if precision == "int8":
         return litert_runtime(converted_backbone(encoder, precision, stop))
+    rebuild = partial(build_runtime, encoder, precision, stop)
     if precision == "bfloat16":
         encoder = encoder.copy("mixed_bfloat16")
     graph = _traced(encoder, stop, None, "uint8", _suits_xla(encoder))
@@ -74,7 +76,7 @@ def build_runtime(encoder: ImageEncoder, precision: str, stop: int | None = None
         return {name: values.numpy() for name, values in graph(tf.constant(pixels)).items()}
 
     # On a CPU, a few images for each core stay in its cache.
-    return Runtime(run, 64 if has_gpu() else min(64, max(4, 2 * usable_cores())))
+    return Runtime(run, 64 if has_gpu() else min(64, max(4, 2 * usable_cores())), rebuild=rebuild)
 
 
 def _traced(

@@ -1,13 +1,16 @@
 """Many images through a backbone, a batch at a time and in order. Nothing here needs TensorFlow."""
 
+import importlib.util
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import batched, tee
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from zslkeras.data.task import Image
 from zslkeras.extraction.cache import Batches
 from zslkeras.extraction.feature_rows import Batch
 from zslkeras.support.errors import InputError
+from zslkeras.support.progress import Progress
 
 PIXELS = "pixels"
 
@@ -31,6 +35,8 @@ class Runtime:
     batch_size: int
     takes_turns: bool = True
     """Whether threads must call `run` one at a time. TensorFlow's fused oneDNN convolutions race."""
+    rebuild: Callable[[], Runtime] | None = None
+    """Makes its like, and can be pickled. Without this it runs here, even where there is a cluster."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +61,14 @@ class Reader:
     def runtime(self) -> Runtime:
         return self.build()
 
+    def decode(self, image: Image) -> dict[Framing, np.ndarray]:
+        return {framing: framing.pixels(image) for framing in set(self.framings.values())}
+
     def read(self, images: Sequence[Image]) -> Reading:
         decoded, problems = [], {}
         for place, image in enumerate(images):
             try:
-                decoded.append({framing: framing.pixels(image) for framing in set(self.framings.values())})
+                decoded.append(self.decode(image))
             except InputError as error:
                 problems[place] = str(error)
         if not decoded:
@@ -80,15 +89,50 @@ def side_by_side(builds: Mapping[str, Callable[[], Runtime]]) -> Runtime:
             for kind, values in runtime.run(inputs[prefix + PIXELS]).items()
         }
 
-    return Runtime(run, runtimes[""].batch_size, any(each.takes_turns for each in runtimes.values()))
+    rebuilds = {prefix: each.rebuild for prefix, each in runtimes.items() if each.rebuild}
+    rebuild = partial(side_by_side, rebuilds) if len(rebuilds) == len(runtimes) else None
+    return Runtime(run, runtimes[""].batch_size, any(each.takes_turns for each in runtimes.values()), rebuild)
 
 
 def usable_cores() -> int:
     return os.process_cpu_count() or 1
 
 
-def readings(images: Iterable[Image], reader: Reader) -> Iterator[tuple[Sequence[Image], Reading]]:
+type Readings = Iterator[tuple[Sequence[Image], Reading]]
+
+
+class Workers(Protocol):
+    def threads(self) -> int: ...
+
+    def readings(self, images: Iterable[Image], reader: Reader) -> Readings: ...
+
+
+_cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def on_cluster(address: str | None, progress: Progress) -> Iterator[None]:
+    """Inside this, backbones run on the workers of that Dask scheduler, if one is given."""
+    if address is None:
+        yield
+        return
+    if not importlib.util.find_spec("distributed"):
+        raise InputError('--cluster needs the extra `cluster`. Run `pip install "dask[distributed]"`.')
+    from zslkeras.extraction.cluster import Cluster
+
+    with closing(Cluster(address, progress)) as cluster, _cluster.set(cluster):
+        yield
+
+
+def threads_at_hand() -> int:
+    return cluster.threads() if (cluster := _cluster.get()) else min(usable_cores(), _MOST_THREADS)
+
+
+def readings(images: Iterable[Image], reader: Reader) -> Readings:
     """Each batch with what came of it. Only a few are taken from `images` ahead of those that are yielded."""
+    if (cluster := _cluster.get()) and reader.runtime.rebuild:
+        yield from cluster.readings(images, reader)
+        return
     sent, kept = tee(batched(images, reader.runtime.batch_size, strict=False))
     threads = min(usable_cores(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:

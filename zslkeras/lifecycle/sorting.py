@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import batched, chain, islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from zslkeras.data.sources.sort_record import (
 )
 from zslkeras.data.writing import check_csv_path, write_csv
 from zslkeras.evaluation.prediction import Prediction, ranked
+from zslkeras.extraction.streams import threads_at_hand
 from zslkeras.lifecycle.ledger import Ledger
 from zslkeras.lifecycle.review import most_telling
 from zslkeras.predictor import Predictor
@@ -32,7 +33,7 @@ from zslkeras.support.errors import InputError, ZslError
 from zslkeras.support.files import remove_partials
 from zslkeras.support.progress import Forecast, Progress
 
-_PHOTOS_A_PASS = 512
+_LEAST_A_PASS, _PHOTOS_A_THREAD = 512, 128
 # An update finds these in the cache. Millions would fill the disk.
 _MOST_CACHED = 20_000
 _MOST_EMPTY_FOLDERS = 1000
@@ -134,15 +135,19 @@ class _Sort:
         total, done = self.ledger.count(waiting=True), 0
         forecast = Forecast(progress, job := f"Sorting {counted(total, 'photo')}", total)
         with progress.steps(job, total) as advance:
-            for photos in batched(self.ledger.waiting(), _PHOTOS_A_PASS, strict=False):
+            waiting = self.ledger.waiting()
+            while photos := list(islice(waiting, max(_LEAST_A_PASS, _PHOTOS_A_THREAD * threads_at_hand()))):
                 answers = {}
                 for index, prediction in self._named(photos, keep=done < _MOST_CACHED):
                     answers[index] = prediction
                     advance(1)
                     forecast.advance(1)
+                    if len(self.sample) > _MOST_COMPARED + _LEAST_A_PASS:
+                        self.sample = {
+                            each: self.sample[each] for each in sorted(self.sample)[:_MOST_COMPARED]
+                        }
                 yield from ((photo, answers[index]) for index, photo in enumerate(photos))
                 done += len(photos)
-                self.sample = {digest: self.sample[digest] for digest in sorted(self.sample)[:_MOST_COMPARED]}
 
     def _named(self, photos: Sequence[_Photo], keep: bool) -> Iterator[tuple[int, Prediction]]:
         """In any order. Known photos join the sample."""

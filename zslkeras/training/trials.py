@@ -1,11 +1,13 @@
 """Scoring the validation folds' rows under any choice that needs no training."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.data.limits import MANY_CLASSES
 from zslkeras.evaluation.evidence import Evidence
 from zslkeras.models.scorer import Chosen
 from zslkeras.training.fold_fit import FittedFold
@@ -34,6 +36,9 @@ class Trials:
 
     def classes(self, index: int, chosen: Chosen, competing: np.ndarray) -> np.ndarray:
         """A fold's embeddings of the classes in the mask `competing`."""
+        # A Keras layer refers to itself, so the copies made for earlier choices would pile up, at 100 MB each.
+        if len(competing) > MANY_CLASSES:
+            gc.collect()
         fitted = self.folds[index]
         table = self.data.classes.take(np.flatnonzero(competing))
         return fitted.network.scorer.with_choices(chosen).embed_table(table, fitted.fold.seen[competing])
