@@ -18,8 +18,9 @@ import psutil
 
 from benchmarks.common import machine, record
 from tests.dask_cluster import cluster_in
-from zslkeras.extraction.cluster import BATCH_SIZE
-from zslkeras.extraction.streams import Reader, Runtime, on_cluster
+from zslkeras.extraction.cluster import on_cluster
+from zslkeras.extraction.dask_workers import BATCH_SIZE
+from zslkeras.extraction.streams import Reader, Runtime
 from zslkeras.opening import open_predictor
 from zslkeras.support.progress import Progress
 

@@ -19,7 +19,7 @@ from zslkeras.data.sources.feature_files import FEATURES_COMMAND, write_features
 from zslkeras.data.task import Task
 from zslkeras.data.writing import check_archive_path
 from zslkeras.evaluation.report import with_seeds
-from zslkeras.extraction.streams import on_cluster
+from zslkeras.extraction.cluster import on_cluster
 from zslkeras.opening import open_model
 from zslkeras.storage.model_file import MODEL_FILE, ModelFile
 from zslkeras.storage.model_folder import ModelFolder, claim, refuse_taken

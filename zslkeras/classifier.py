@@ -23,9 +23,9 @@ from zslkeras.evaluation.report import completed, dataset_facts
 from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.backbones import backbones_of, reader_of, store_of
+from zslkeras.extraction.cluster import on_cluster
 from zslkeras.extraction.extract import live_reader, task_features
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
-from zslkeras.extraction.streams import on_cluster
 from zslkeras.network import Network
 from zslkeras.predictor import Predictor, Side, candidates_for
 from zslkeras.serving.litert import one_file

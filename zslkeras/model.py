@@ -12,7 +12,7 @@ from zslkeras.data.images import each_image
 from zslkeras.data.names import some_of
 from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.encoders.encoder import ImageEncoder
-from zslkeras.extraction.streams import on_cluster
+from zslkeras.extraction.cluster import on_cluster
 from zslkeras.lifecycle.sorting import Sorted, sort
 from zslkeras.lifecycle.updating import update
 from zslkeras.serving.litert.converting import backbones_are_converted

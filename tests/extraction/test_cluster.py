@@ -14,9 +14,10 @@ from tests.extraction.test_cache import pooled, tiny
 from zslkeras import InputError, ZslError
 from zslkeras.cli import app
 from zslkeras.data.images import find_images
-from zslkeras.extraction import cluster as on_dask
+from zslkeras.extraction import dask_workers
 from zslkeras.extraction.cache import clear_cache
-from zslkeras.extraction.streams import Reader, on_cluster
+from zslkeras.extraction.cluster import on_cluster
+from zslkeras.extraction.streams import Reader
 from zslkeras.opening import open_predictor
 from zslkeras.support.progress import Progress
 
@@ -110,7 +111,7 @@ def test_a_file_that_only_the_worker_lacks_stops_the_run(cluster, predictor, fil
 
 
 def test_a_worker_of_another_release_is_refused(cluster, predictor, files, monkeypatch):
-    monkeypatch.setattr(on_dask, "version", lambda package: "99")
+    monkeypatch.setattr(dask_workers, "version", lambda package: "99")
     with pytest.raises(InputError, match="zslkeras 99"), on_cluster(cluster.address, Progress()):
         list(predictor.predictions(files[:2], 5, None))
 
@@ -119,7 +120,7 @@ def test_workers_keep_no_model_of_a_run_that_ended_or_was_killed(cluster, predic
     def models(dask_worker):
         return [name for name in dask_worker.plugins if name.startswith("zslkeras")]
 
-    killed = on_dask.Cluster(cluster.address, Progress())
+    killed = dask_workers.Cluster(cluster.address, Progress())
     list(killed.readings(files[:1], predictor.reader))
     killed._client.close()
     assert all(cluster.client.run(models).values())
@@ -130,7 +131,7 @@ def test_workers_keep_no_model_of_a_run_that_ended_or_was_killed(cluster, predic
 
 def test_a_cluster_with_no_workers_and_then_no_scheduler_is_given_up(predictor, files, tmp_path, monkeypatch):
     for name, seconds in (("_POLL_SECONDS", 0.25), ("_PATIENCE_SECONDS", 0.5), ("_CONNECT_SECONDS", 2)):
-        monkeypatch.setattr(on_dask, name, seconds)
+        monkeypatch.setattr(dask_workers, name, seconds)
     with cluster_in(tmp_path) as idle, on_cluster(idle.address, Progress()):
         with pytest.raises(ZslError, match="No worker came"):
             list(predictor.predictions(files[:1], 5, None))
@@ -140,7 +141,7 @@ def test_a_cluster_with_no_workers_and_then_no_scheduler_is_given_up(predictor, 
 
 
 def test_an_address_with_no_scheduler_is_refused(image_model, files, monkeypatch):
-    monkeypatch.setattr(on_dask, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_workers, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask scheduler answers"):

@@ -65,7 +65,7 @@ def sort(
 ) -> None:
     """Copy photos into a folder for each class. If stopped, the same command resumes."""
     from zslkeras.data.images import each_image
-    from zslkeras.extraction.streams import on_cluster
+    from zslkeras.extraction.cluster import on_cluster
     from zslkeras.lifecycle import sorting
     from zslkeras.opening import open_predictor
     from zslkeras.support.progress import ConsoleProgress

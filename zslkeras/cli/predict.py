@@ -38,7 +38,7 @@ def predict(
     from zslkeras.data.images import each_image
     from zslkeras.data.writing import check_csv_path, write_csv
     from zslkeras.evaluation.prediction import is_table_header, table_header, table_row
-    from zslkeras.extraction.streams import on_cluster
+    from zslkeras.extraction.cluster import on_cluster
     from zslkeras.opening import open_predictor
     from zslkeras.support.progress import ConsoleProgress, Progress
     from zslkeras.support.spilling import spilled_paths

@@ -1,11 +1,10 @@
 """Many images through a backbone, a batch at a time and in order. Nothing here needs TensorFlow."""
 
-import importlib.util
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,7 +18,6 @@ from zslkeras.data.task import Image
 from zslkeras.extraction.cache import Batches
 from zslkeras.extraction.feature_rows import Batch
 from zslkeras.support.errors import InputError
-from zslkeras.support.progress import Progress
 
 PIXELS = "pixels"
 
@@ -107,30 +105,16 @@ class Workers(Protocol):
     def readings(self, images: Iterable[Image], reader: Reader) -> Readings: ...
 
 
-_cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
-
-
-@contextmanager
-def on_cluster(address: str | None, progress: Progress) -> Iterator[None]:
-    """Inside this, backbones run on the workers of that Dask scheduler, if one is given."""
-    if address is None:
-        yield
-        return
-    if not importlib.util.find_spec("distributed"):
-        raise InputError('--cluster needs the extra `cluster`. Run `pip install "dask[distributed]"`.')
-    from zslkeras.extraction.cluster import Cluster
-
-    with closing(Cluster(address, progress)) as cluster, _cluster.set(cluster):
-        yield
+current_cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
 
 
 def threads_at_hand() -> int:
-    return cluster.threads() if (cluster := _cluster.get()) else min(usable_cores(), _MOST_THREADS)
+    return cluster.threads() if (cluster := current_cluster.get()) else min(usable_cores(), _MOST_THREADS)
 
 
 def readings(images: Iterable[Image], reader: Reader) -> Readings:
     """Each batch with what came of it. Only a few are taken from `images` ahead of those that are yielded."""
-    if (cluster := _cluster.get()) and reader.runtime.rebuild:
+    if (cluster := current_cluster.get()) and reader.runtime.rebuild:
         yield from cluster.readings(images, reader)
         return
     sent, kept = tee(batched(images, reader.runtime.batch_size, strict=False))
