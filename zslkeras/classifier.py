@@ -23,6 +23,7 @@ from zslkeras.evaluation.report import completed, dataset_facts
 from zslkeras.evaluation.unlearnt_rows import EVALUATE_COMMAND, evaluation_task
 from zslkeras.explain.explanation import Explanation, explain
 from zslkeras.extraction.backbones import backbones_of, reader_of, store_of
+from zslkeras.extraction.cluster import on_cluster
 from zslkeras.extraction.extract import live_reader, task_features
 from zslkeras.extraction.feature_rows import Batch, FeatureRows
 from zslkeras.network import Network
@@ -75,9 +76,11 @@ class Classifier:
         top: int = 5,
         only: Side | None = None,
         precision: str = "float32",
+        cluster: str | None = None,
     ) -> Predictions:
         """Name each image. One that cannot be read gets a `Prediction` with an `error`."""
-        return Predictions(self.iterate_predictions(images, top, only, precision))
+        with on_cluster(cluster, Progress()):
+            return Predictions(self.iterate_predictions(images, top, only, precision))
 
     def iterate_predictions(
         self,
