@@ -30,7 +30,9 @@ def files(draw):
     orientation = draw(st.integers(1, 8))
     if draw(st.booleans()):
         plain = made.saved(
-            picture.convert(draw(st.sampled_from(["RGB", "L"]))), "JPEG", progressive=draw(st.booleans())
+            picture.convert(draw(st.sampled_from(["RGB", "L", "CMYK"]))),
+            "JPEG",
+            progressive=draw(st.booleans()),
         )
         return (
             plain[:2]
@@ -48,6 +50,13 @@ def files(draw):
 @given(file=files(), framing=st.sampled_from(FRAMINGS))
 def test_python_and_a_saved_model_get_the_very_same_pixels(served, file, framing):
     np.testing.assert_array_equal(framing.pixels(file), served[framing](tf.constant(file)))
+
+
+def test_so_do_they_from_a_deep_grey_with_a_clear_level_and_from_inks_with_or_without_adobes_mark(served):
+    grey = np.uint16([[960, 1072], [1312, 1424]])
+    inks = made.saved(PIL.Image.new("CMYK", (8, 8), (10, 90, 200, 70)), "JPEG")
+    for file in (made.png(grey, transparency=960), inks, inks.replace(b"Adobe", b"Other")):
+        np.testing.assert_array_equal(FRAMINGS[0].pixels(file), served[FRAMINGS[0]](tf.constant(file)))
 
 
 def test_views_mirror_and_zoom_into_each_corner():

@@ -14,7 +14,7 @@ import zslkeras
 from tests.conftest import generated_task
 from zslkeras import InputError
 from zslkeras.data.framing import Framing
-from zslkeras.extraction.extract import is_cached
+from zslkeras.extraction.extract import extract
 from zslkeras.extraction.litert import Graph, cached_path
 from zslkeras.network import Network
 from zslkeras.opening import open_predictor
@@ -118,12 +118,10 @@ def test_two_backbones_in_int8_are_converted_by_the_fit_and_share_its_cache(
     )
     assert_alike(open_predictor(model.folder, "auto", Progress()).predictions(photos, 5, None), expected)
 
-    assert not is_cached(model.network.encoder, photos, "auto")
     done = without_tensorflow("sort", model.folder, *photos, "--to", tmp_path / "sorted")
     assert done.returncode == 0, done.stderr
-    assert is_cached(model.network.encoder, photos, "auto")
     monkeypatch.setattr(Framing, "pixels", None)
-    assert model.sort(photos, tmp_path / "again", verbose=False).copied == len(photos)
+    assert len(extract(model.network.encoder, photos, "auto", Progress())) == len(photos)
 
 
 def test_a_model_of_ready_features_exports_with_vectors_for_its_input(quick_fit, tmp_path):

@@ -60,9 +60,18 @@ def read_pixels(image: Image, least_side: int) -> tuple[np.ndarray, int]:
         if picture.format != "JPEG":
             return np.asarray(_upright_rgb(picture)), UPRIGHT
         picture.draft(None, (least_side, least_side))
+        if picture.mode == "CMYK":
+            return _from_inks(picture), orientation_of(picture)
         return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), orientation_of(
             picture
         )
+
+
+def _from_inks(jpeg: PIL.Image.Image) -> np.ndarray:
+    """As a SavedModel does it. Pillow rounds otherwise, and inverts every file, which suits only Adobe's."""
+    light = np.asarray(jpeg, np.uint16)
+    light = 255 - light if "adobe" in jpeg.info else light
+    return (light[..., :3] * light[..., 3:] // 255).astype("uint8")
 
 
 def pixel_count(image: Image) -> int:
@@ -280,7 +289,9 @@ def _upright_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
     picture = upright(picture)
     # Pillow's own conversion would clip deep grey to white.
     if picture.mode.startswith(("I", "F")):
-        picture = PIL.Image.fromarray(eight_bit(np.asarray(picture, np.uint32 if is_unsigned else None)))
+        values = np.asarray(picture, np.uint32 if is_unsigned else None)
+        is_clear = values == picture.info.get("transparency", np.nan)
+        picture = PIL.Image.fromarray(np.where(is_clear, np.uint8(255), eight_bit(values)))
     if picture.has_transparency_data:
         white = PIL.Image.new("RGBA", picture.size, "white")
         picture = PIL.Image.alpha_composite(white, picture.convert("RGBA"))

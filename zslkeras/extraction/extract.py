@@ -92,14 +92,6 @@ def extract(
     return FeatureRows.of(store.arrays(), rows)
 
 
-def is_cached(encoder: ImageEncoder, images: Sequence[Image], precision: str) -> bool:
-    """Whether `extract` would find the features of all these images."""
-    digests, backbones = content_digests(images), backbones_of(encoder).values()
-    return all(
-        (store_of(own, resolve_precision(precision, own)).find(digests) >= 0).all() for own in backbones
-    )
-
-
 def subject_boxes(encoder: ImageEncoder, images: Sequence[Image]) -> np.ndarray:
     """Where a glance finds each subject. Unreadable images are left out, for `extract` to name all at once."""
     recipe = {"precision": "float32", "runtime": f"TensorFlow {tf.__version__}", "view": "glance"}
