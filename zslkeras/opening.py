@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from zslkeras.predictor import Predictor
 from zslkeras.serving.litert import one_file
 from zslkeras.serving.litert.converted import Converted
-from zslkeras.storage.model_file import ModelFile
+from zslkeras.storage.model_file import LITERT_SUFFIX, ModelFile
 from zslkeras.support.progress import Progress
 from zslkeras.support.startup import load_tensorflow
 
@@ -35,7 +35,7 @@ def open_model(file: ModelFile, with_memory: bool = True) -> Model:
 
 def open_predictor(path: Path, precision: str, progress: Progress, count: float = math.inf) -> Predictor:
     """In LiteRT if that can be, converted now if the cache lacks it. The precision "auto" is the fit's own."""
-    if path.suffix == one_file.SUFFIX and not path.is_dir():
+    if path.suffix == LITERT_SUFFIX and not path.is_dir():
         return one_file.read_file(path.expanduser(), precision)
     file = ModelFile.find(path)
     wanted = file.manifest.provenance.precision if precision == "auto" else precision

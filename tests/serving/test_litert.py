@@ -100,6 +100,8 @@ def test_an_export_replaces_only_its_own_kind_and_damage_is_noticed(image_model,
     path.write_bytes(contents)
     with pytest.raises(InputError, match="damaged"):
         open_predictor(path, "auto", Progress())
+    with pytest.raises(InputError, match="Give its model folder"):
+        zslkeras.load(exported)
     with pytest.raises(InputError, match="float32 alone"):
         open_predictor(exported, "int8", Progress())
 

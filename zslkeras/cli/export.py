@@ -69,11 +69,11 @@ def export(
 ) -> None:
     """Add the next SavedModel version for TF Serving, or write one LiteRT file."""
     from zslkeras.opening import open_model
-    from zslkeras.serving.litert.one_file import SUFFIX, check_path
+    from zslkeras.serving.litert.one_file import check_path
     from zslkeras.serving.versions import check_base_path
-    from zslkeras.storage.model_file import ModelFile
+    from zslkeras.storage.model_file import LITERT_SUFFIX, ModelFile
 
-    if format == "savedmodel" and to.suffix == SUFFIX:
+    if format == "savedmodel" and to.suffix == LITERT_SUFFIX:
         raise InputError(f"To write {to}, add --format litert.")
     (check_path if format == "litert" else check_base_path)(to.expanduser())
     path = open_model(ModelFile.find(model), with_memory=False).export(to, precision, format)

@@ -14,6 +14,7 @@ from zslkeras.support.errors import InputError
 from zslkeras.support.files import PathLike
 
 MODEL_FILE = "model.keras"
+LITERT_SUFFIX = ".tflite"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class ModelFile:
         file = path / MODEL_FILE if path.is_dir() else path
         if not file.is_file():
             raise InputError(f"There is no model at {file}. Give a folder that `zslkeras fit` has finished.")
+        if file.suffix == LITERT_SUFFIX:
+            raise InputError(
+                f"Only the commands `predict` and `sort` take an export like {file}. Give its model folder."
+            )
         try:
             with zipfile.ZipFile(file) as archive:
                 if check and (damaged := archive.testzip()):

@@ -13,17 +13,16 @@ from zslkeras.extraction.litert import litert_runtime
 from zslkeras.extraction.streams import Reader
 from zslkeras.predictor import Predictor
 from zslkeras.serving.litert.converted import Converted, Description
+from zslkeras.storage.model_file import LITERT_SUFFIX
 from zslkeras.support.errors import InputError
-
-SUFFIX = ".tflite"
 
 _COMMAND = "zslkeras export"
 _DESCRIPTION, _LABELS = "model.json", "labels.txt"
 
 
 def check_path(path: Path) -> None:
-    if path.suffix != SUFFIX:
-        raise InputError(f"With --format litert, --to must name a {SUFFIX} file. Received: {path}.")
+    if path.suffix != LITERT_SUFFIX:
+        raise InputError(f"With --format litert, --to must name a {LITERT_SUFFIX} file. Received: {path}.")
     check_archive_path(path, _COMMAND)
 
 
