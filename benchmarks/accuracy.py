@@ -19,6 +19,7 @@ ROWS = {
     "prototypes": "--dataset cub --method prototypes",
     "sentences": "--dataset cub --semantics sentences",
     "best": "--dataset cub --recipe best",
+    "words": "--dataset cub --words --about birds",
     "resnet50": "--dataset cub --backbone resnet50",
     "resnet18": "--dataset cub --backbone resnet18",
     "shapes": "--dataset shapes",
