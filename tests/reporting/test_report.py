@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 from tests.conftest import generated_task
-from tests.reporting.browsing import AWKWARD_NAMES, watched_page
+from tests.reporting.browsing import AWKWARD_NAMES, assert_legible, watched_page
 from tests.reporting.conftest import rebuilt, without_test_images
 from zslkeras.data import ClassTable, Task
 from zslkeras.evaluation.evidence import Evidence, Outcome
@@ -20,7 +20,9 @@ from zslkeras.gating.gate import Gate
 from zslkeras.reporting import charts
 from zslkeras.reporting.html_report import write_report
 from zslkeras.reporting.mistakes import Mistakes
+from zslkeras.reporting.results import with_guidance
 from zslkeras.reporting.tdcss_plots import factor_plots
+from zslkeras.support.layers import replaced
 
 
 def words(path):
@@ -57,7 +59,7 @@ def outcome_of(labels, predicted, seen, confidence=None):
 
 def test_the_headline_is_the_reports(image_model):
     page, test = image_model.folder / "report.html", image_model.report["test"]
-    assert sections(page) == ["trade-off", "detection", "classes", "confusions", "alike"]
+    assert sections(page) == ["next", "figures", "trade-off", "detection", "classes", "confusions", "alike"]
     for title, name in (("(H)", "h"), ("(U)", "unseen"), ("(S)", "seen"), ("(ZSL)", "zsl")):
         assert f"{title} {test[name]:.1f} %" in words(page)
     assert "Backbone tiny" in words(page)
@@ -99,10 +101,9 @@ def test_a_confusion_shows_its_own_photos():
         PIL.Image.new("L", (8, 8), 20 * row).save(encoded, "PNG")
         return encoded.getvalue()
 
-    def row_of(address):
-        return round(
-            PIL.Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).getpixel((0, 0))[0] / 20
-        )
+    def row_of(photo):
+        picture = PIL.Image.open(io.BytesIO(base64.b64decode(photo.address.split(",")[1])))
+        return round(picture.getpixel((0, 0))[0] / 20)
 
     labels, table = np.array([0, 1, 2, 2, 2, 2, 0]), ClassTable(("a", "b", "c"), np.eye(3), ("",) * 3)
     task = Task("", table, labels, np.arange(2), np.arange(2, 7), images=[grey(row) for row in range(7)])
@@ -110,14 +111,16 @@ def test_a_confusion_shows_its_own_photos():
     mistakes = Mistakes(task, outcome)
     first, second = mistakes.commonest(5)
     assert (first.label, first.taken_for, first.count, first.images, second.taken_for) == (2, 1, 2, 4, 0)
-    assert ([row_of(address) for address in first.examples], row_of(first.reference)) == ([4, 2], 1)
+    assert ([row_of(photo) for photo in first.examples], row_of(first.reference)) == ([4, 2], 1)
     assert (mistakes.by_class()[0].taken_for, mistakes.between(0, 2)) == (1, (1, 5))
 
 
 def test_without_an_outcome_it_gives_estimates_and_reads_no_test_row(image_model, image_task, tmp_path):
     page, report = tmp_path / "report.html", {**image_model.report, **summarise(None)}
-    write_report(page, image_model, without_test_images(image_task), None, report)
-    assert sections(page) == ["alike"]
+    task = without_test_images(image_task)
+    write_report(page, image_model, task, None, with_guidance(image_model, task, None, report))
+    assert f"should score about {report['validation']['h']:.0f}%" in words(page)
+    assert sections(page) == ["next", "figures", "alike"]
     assert f"(H) {report['validation']['h']:.1f} % estimated" in words(page)
 
 
@@ -133,7 +136,7 @@ def test_it_names_descriptions_that_are_too_alike(quick_fit):
 
 def test_a_table_with_no_unseen_class_has_a_report(quick_fit):
     page = quick_fit(generated_task(unseen=0), method="prototypes", gate="stacking").folder / "report.html"
-    assert sections(page) == ["classes", "confusions", "alike"]
+    assert sections(page) == ["next", "figures", "classes", "confusions", "alike"]
     assert "No unseen class had test images" in words(page)
 
 
@@ -144,8 +147,11 @@ def test_twenty_thousand_classes_make_a_small_page(image_model, tmp_path):
     )
     task = Task("", table, labels, np.arange(18_000), np.arange(20_000, 40_000))
     outcome = outcome_of(labels[task.test], rng.integers(20_000, size=20_000), task.seen)
-    model = SimpleNamespace(classes=table, seen=task.seen, network=image_model.network)
-    write_report(tmp_path / "report.html", model, task, outcome, {**image_model.report, **summarise(outcome)})
+    model = SimpleNamespace(
+        classes=table, seen=task.seen, network=replaced(image_model.network, detector=None)
+    )
+    report = with_guidance(model, task, outcome, {**image_model.report, **summarise(outcome)})
+    write_report(tmp_path / "report.html", model, task, outcome, report)
     assert "The weakest 1,000 of 20,000 classes" in words(tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 500_000
 
@@ -173,7 +179,10 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(
     names = tuple(f"{AWKWARD_NAMES[i % 3]} {i}" for i in range(len(image_model.classes)))
     report = {**image_model.report, "dataset": {**image_model.report["dataset"], "name": AWKWARD_NAMES[0]}}
     path = tmp_path / "report.html"
-    write_report(path, rebuilt(image_model, names=names), image_task, image_outcome, report)
+    model = rebuilt(image_model, names=names)
+    task, row = replace(image_task, classes=model.classes), int(image_task.train[0])
+    report["findings"] = {"strays": [{"row": row, "class": names[0], "like": names[1]}]}
+    write_report(path, model, task, image_outcome, with_guidance(model, task, image_outcome, report))
     with watched_page() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
@@ -186,5 +195,7 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(
         assert widths and all(widths)
         assert all(line.bounding_box()["width"] > 100 for line in page.locator("polyline").all())
         assert requests == [path.as_uri()]
-        page.set_viewport_size({"width": 380, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        captions = page.locator("img + figcaption").all_inner_texts()
+        assert len(captions) == len(widths) and all(re.search(r"\d{3}\.png", each) for each in captions)
+        assert image_task.images[row].name in page.locator(".check_files").inner_text()
+        assert_legible(page)

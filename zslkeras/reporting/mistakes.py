@@ -1,9 +1,11 @@
 """Which classes a model gets wrong, and what it takes them for."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from zslkeras.data.task import Task
 from zslkeras.evaluation.evidence import Outcome
 from zslkeras.explain.photos import data_address, open_photo
 
+_CERTAIN = 0.9
 _EXAMPLES = 3
 _THUMBNAIL_SIDE = 160
 
@@ -25,15 +28,21 @@ class ClassResult:
 
 
 @dataclass(frozen=True)
+class Thumbnail:
+    name: str
+    address: str
+
+
+@dataclass(frozen=True)
 class Confusion:
     label: int
     taken_for: int
     count: int
     images: int
-    examples: list[str]
-    """Addresses of misnamed photos, those the model was surest of first."""
-    reference: str | None
-    """The address of a photo that really shows the other class."""
+    examples: list[Thumbnail]
+    """Misnamed photos, those the model was surest of first."""
+    reference: Thumbnail | None
+    """A photo that really shows the other class."""
 
 
 class Mistakes:
@@ -53,6 +62,22 @@ class Mistakes:
         ]
         return sorted(results, key=lambda result: (result.accuracy, result.label))
 
+    def pairs(self) -> list[tuple[int, int]]:
+        """Each class with each wrong answer that it got."""
+        return self._wrong
+
+    def strays(self) -> list[dict[str, Any]]:
+        """Test photos that may be filed wrongly: each is the one mistake of its kind, and a sure one."""
+        names, wrong = self._task.classes.names, np.flatnonzero(self._labels != self._predicted)
+        wrong = wrong[self._confidence[wrong] >= _CERTAIN]
+        wrong = wrong[np.argsort(-self._confidence[wrong], kind="stable")]
+        rows = zip(self._task.test[wrong].tolist(), self._labels[wrong], self._predicted[wrong], strict=True)
+        return [
+            {"row": row, "class": names[label], "like": names[answer]}
+            for row, label, answer in rows
+            if self._answers[label, answer] == 1 and 2 * self._answers[label, label] >= self._images[label]
+        ]
+
     def between(self, first: int, second: int) -> tuple[int, int]:
         """How many test rows of either class were given to the other, and how many the two have."""
         swapped = self._answers[first, second] + self._answers[second, first]
@@ -66,13 +91,18 @@ class Mistakes:
         wrong = np.flatnonzero((self._labels == label) & (self._predicted == taken_for))
         surest = task.test[wrong[np.argsort(-self._confidence[wrong], kind="stable")]]
         rows = np.concatenate([task.train, task.test])
-        reference = next(self._thumbnails(rows[task.labels[rows] == taken_for]), None)
-        examples = list(islice(self._thumbnails(surest), _EXAMPLES))
+        reference = next(thumbnails(task, rows[task.labels[rows] == taken_for]), None)
+        examples = list(islice(thumbnails(task, surest), _EXAMPLES))
         return Confusion(label, taken_for, len(wrong), self._images[label], examples, reference)
 
-    def _thumbnails(self, rows: np.ndarray) -> Iterator[str]:
-        """Of those rows whose photos are at hand."""
-        images = self._task.images
-        return (
-            data_address(open_photo(images[row], _THUMBNAIL_SIDE)) for row in rows if images and images[row]
-        )
+
+def row_name(task: Task, row: int) -> str:
+    image = task.images[row] if task.images else None
+    return image.name if isinstance(image, Path) else f"row {row + 1}"
+
+
+def thumbnails(task: Task, rows: Iterable[int]) -> Iterator[Thumbnail]:
+    """Of those rows whose photos are at hand."""
+    for row in rows:
+        if task.images and task.images[row]:
+            yield Thumbnail(row_name(task, row), data_address(open_photo(task.images[row], _THUMBNAIL_SIDE)))

@@ -5,6 +5,8 @@ import re
 import jinja2
 from markupsafe import Markup
 
+from zslkeras.data.names import counted
+
 
 def templates(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -14,7 +16,12 @@ def templates(package: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"breakable": _breakable, "figure": _figure, "grouped": "{:,}".format}
+    environment.filters |= {
+        "breakable": _breakable,
+        "figure": _figure,
+        "grouped": "{:,}".format,
+        "counted": counted,
+    }
     return environment
 
 

@@ -1,7 +1,9 @@
 """What a user can put right: classes that cannot win, evidence that adds nothing, and photos in the wrong class."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +19,8 @@ from zslkeras.training.fold_fit import FittedFold
 from zslkeras.training.folds import renumbered
 from zslkeras.training.words import Trust
 
+STRAYS = "These training photos may be in the wrong class."
+
 _SHUFFLES, _MOST_SHUFFLED_CLASSES, _FEWEST_SHUFFLED_CLASSES = 200, 200, 6
 _LIKELY_LUCK = 0.1
 _LOST = 0.75
@@ -26,15 +30,21 @@ _OUTLYING = 2.5
 _MOST_NAMED = 10
 
 
-def advice(task: Task, network: Network, final: FittedFold, choice: Choice, trust: Trust | None) -> list[str]:
-    """Sentences for a report's warnings. No test row is read."""
-    names = task.classes.names
-    return [
+def advice(
+    task: Task, network: Network, final: FittedFold, choice: Choice, trust: Trust | None
+) -> dict[str, Any]:
+    """A report's "warnings", and the "findings" from which its next steps are made. No test row is read."""
+    names, strays = task.classes.names, _strays(task, network, final)
+    warnings = [
         *_idle_evidence(task, network, trust),
         *contests(network, names, np.flatnonzero(~task.seen)),
         *_lost_classes(choice, names),
-        *_strays(task, network, final),
     ]
+    if strays:
+        listed = some_of((_described(task, stray) for stray in strays), _MOST_NAMED, "; ")
+        warnings.append(f"{STRAYS} Check them, and fit again: {listed}.")
+    findings = {"strays": strays[:_MOST_NAMED], "confused": _confused(choice, names)}
+    return {"warnings": warnings, "findings": findings}
 
 
 def _idle_evidence(task: Task, network: Network, trust: Trust | None) -> Iterator[str]:
@@ -78,14 +88,28 @@ def _lost_classes(choice: Choice, names: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _strays(task: Task, network: Network, final: FittedFold) -> Iterator[str]:
+def _confused(choice: Choice, names: Sequence[str]) -> list[dict[str, Any]]:
+    """The pairs of seen classes that most often took each other's held-out photos."""
+    labels, answers = choice.seen_answers()
+    pairs = np.sort(np.column_stack([labels, answers])[labels != answers]).tolist()
+    return [
+        {
+            "classes": [names[each] for each in pair],
+            "swapped": count,
+            "photos": int(np.isin(labels, pair).sum()),
+        }
+        for pair, count in Counter(map(tuple, pairs)).most_common(_MOST_NAMED)
+    ]
+
+
+def _strays(task: Task, network: Network, final: FittedFold) -> list[dict[str, Any]]:
     """Training photos that are nearer to another class than to the rest of their own, as few others are."""
     assert network.detector is not None
     labels, seen = renumbered(task.labels[task.train], task.seen), np.flatnonzero(task.seen)
     rows = some_of_each(labels, min(_MOST_PHOTOS_A_CLASS, max(_MOST_PHOTOS // len(seen), 1)))
     labels, whitening = labels[rows], network.detector.whitening
     if not (judged := np.bincount(labels)[labels] >= _FEWEST_PHOTOS).any():
-        return
+        return []
     pooled = final.features.only(["pooled"]).take(rows).batches(4096)
     photos = np.concatenate([whitening(np.float32(batch["pooled"])) for batch in pooled])
     sums = tf.math.unsorted_segment_sum(photos, labels, len(seen)).numpy()
@@ -98,13 +122,16 @@ def _strays(task: Task, network: Network, final: FittedFold) -> Iterator[str]:
     usual = np.median(margins[judged])
     deviation = 1.48 * np.median(np.abs(margins[judged] - usual))
     strays = np.flatnonzero(judged & (margins < min(-0.2 * abs(usual), usual - _OUTLYING * deviation)))
+    names = [task.classes.names[label] for label in seen]
+    return [
+        {"row": int(task.train[rows[each]]), "class": names[labels[each]], "like": names[nearest[each]]}
+        for each in strays[np.argsort(margins[strays])]
+    ]
 
-    def described(index: int) -> str:
-        row, names = task.train[rows[index]], task.classes.names
-        image = task.images[row] if task.images else None
-        where = image if isinstance(image, Path) else "an earlier one" if image == GONE else f"row {row + 1}"
-        return f"{where} ({names[seen[labels[index]]]!r}, but like {names[seen[nearest[index]]]!r})"
 
-    if len(strays):
-        listed = some_of(map(described, strays[np.argsort(margins[strays])]), _MOST_NAMED, "; ")
-        yield f"These training photos may be in the wrong class. Check them, and fit again: {listed}."
+def _described(task: Task, stray: dict[str, Any]) -> str:
+    image = task.images[stray["row"]] if task.images else None
+    where = (
+        image if isinstance(image, Path) else "an earlier one" if image == GONE else f"row {stray['row'] + 1}"
+    )
+    return f"{where} ({stray['class']!r}, but like {stray['like']!r})"

@@ -50,7 +50,7 @@ def train(
         network, chosen = protocol.finish(final, choice), choice.chosen
         ran = {
             **estimate(choice),
-            "warnings": advice(task, network, final, choice, source.trust),
+            **advice(task, network, final, choice, source.trust),
         }
     if task.unlabelled is not None:
         network = _with_pile(network, task.unlabelled, choice, settings, trainer, ran)
