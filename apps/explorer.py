@@ -1,4 +1,4 @@
-"""Start the explorer: `python apps/explorer.py MODEL [--port N]` is `zslkeras app MODEL [--port N]`."""
+"""Start the workbench: `python apps/explorer.py [MODEL] [--photos DIR]` is `zslkeras app` with the same."""
 
 import sys
 

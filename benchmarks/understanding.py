@@ -1,12 +1,11 @@
-"""What the report and the explorer cost, and whether explanations are right where the truth is known.
+"""What the report costs, and whether explanations are right where the truth is known.
 
-python -m benchmarks.understanding speed [--method M]    on CUB, under ZSLKERAS_DATA, with a warm cache
+python -m benchmarks.understanding speed                 on cards, under ZSLKERAS_DATA, with a warm cache
 python -m benchmarks.understanding truth MODEL           a model fitted on shapes
 """
 
 import argparse
 import os
-import shutil
 import statistics
 import time
 from pathlib import Path
@@ -21,11 +20,10 @@ from zslkeras.data.sources.drawing import draw_shapes
 from zslkeras.data.sources.shapes import shape_classes
 from zslkeras.support.startup import load_tensorflow
 
-_PHOTOS = 7
 _DRAWINGS_A_CLASS = 3
 
 
-def speed(method: str) -> Row:
+def speed() -> Row:
     started, spent = time.monotonic(), []
     load_tensorflow()
     from zslkeras.reporting import results
@@ -33,59 +31,28 @@ def speed(method: str) -> Row:
     def timed(name: str) -> Any:
         write = getattr(results, name)
 
-        def run(*arguments: Any) -> None:
+        def run(*arguments: Any) -> Any:
             before = time.monotonic()
-            write(*arguments)
+            result = write(*arguments)
             spent.append(time.monotonic() - before)
+            return result
 
         return mock.patch.object(results, name, run)
 
-    with timed("write_summary"), timed("write_report"):
-        model = fit_once("cub", method=method)
+    cards = Path(os.environ["ZSLKERAS_DATA"], "subjects", "cards")
+    with timed("with_guidance"), timed("write_summary"), timed("write_report"):
+        model = fit_once(None, images=cards / "photos.csv", classes=cards / "classes.csv", words=True)
     total = time.monotonic() - started
-    photos = sorted(Path(os.environ["ZSLKERAS_DATA"], "CUB_200_2011").rglob("*.jpg"))[::1500][:_PHOTOS]
-    waits = _explorer_waits(model, photos)
     return {
-        "dataset": "cub",
+        "dataset": "cards",
         "backbone": model.report["backbone"],
-        "method": method,
+        "method": model.report["method"],
         "fit_seconds": total,
-        "board_seconds": spent[0],
-        "report_seconds": spent[1],
+        "board_seconds": spent[1],
+        "report_seconds": spent[0] + spent[2],
         "added_percent": 100 * sum(spent) / (total - sum(spent)),
-        **{f"{name}_median_seconds": statistics.median(own) for name, own in waits.items()},
-        "slowest_answer_seconds": max(max(own) for own in waits.values()),
         **machine(),
     }
-
-
-def _explorer_waits(model: Any, photos: list[Path]) -> dict[str, list[float]]:
-    """Seconds from an upload, and from choosing an attribute, until the browser shows the answer."""
-    from playwright.sync_api import sync_playwright
-
-    from zslkeras.explorer.server import serve
-
-    waits: dict[str, list[float]] = {"photo": [], "new_class": []}
-    with serve(model) as url, sync_playwright() as playwright:
-        flags = ["--disable-background-networking"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-
-        def wait(name: str, selector: str, since: float) -> None:
-            page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
-            waits[name].append(time.monotonic() - since)
-
-        for photo in photos:
-            page.goto(url, wait_until="load")
-            page.get_by_label("Has", exact=True).wait_for()
-            page.wait_for_timeout(1000)
-            since = time.monotonic()
-            page.locator("input[type=file]").set_input_files(photo)
-            wait("photo", "#winner", since)
-            page.get_by_label("Has", exact=True).fill("wing_color::red")
-            since = time.monotonic()
-            page.get_by_role("option").first.click()
-            wait("new_class", ".class.new", since)
-    return waits
 
 
 def truth(folder: str) -> Row:
@@ -115,8 +82,8 @@ def truth(folder: str) -> Row:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("speed").add_argument("--method", default="ensemble")
+    commands.add_parser("speed")
     commands.add_parser("truth").add_argument("model")
     chosen = parser.parse_args()
-    row = speed(chosen.method) if chosen.command == "speed" else truth(chosen.model)
+    row = speed() if chosen.command == "speed" else truth(chosen.model)
     record(f"understanding_{chosen.command}", [row], ["method"])

@@ -15,7 +15,6 @@ from zslkeras import InputError
 from zslkeras.config.settings import DataSource, Settings
 from zslkeras.data import ClassTable, load_task
 from zslkeras.data.loading import task_for
-from zslkeras.explorer.workbench import Workbench
 from zslkeras.extraction.feature_rows import FeatureRows
 from zslkeras.gating.gate import Gate
 from zslkeras.serving.class_vectors import value_names
@@ -138,10 +137,6 @@ def test_classes_are_sent_to_a_server_with_or_without_their_words(fused, shapes_
     assert_agrees(reply, fused.add_classes([row]).predict(files))
     assert np.isfinite(served("new_classes", **request)["probabilities"]).all()
     assert "word_vectors" in served("new_named_classes", **request, word_vectors=fused.classes.words[:2])
-
-
-def test_the_explorer_needs_only_a_name(fused):
-    assert "okapi" in Workbench(fused).result(PIXELS[0], [{"class": "okapi"}])
 
 
 @pytest.mark.parametrize("method", ["setnet", "tdcss"])

@@ -1,1 +1,1 @@
-"""A page on this machine for explaining photos and trying new classes. It needs the extra `app`."""
+"""The workbench: a page on this machine for sorting photos and teaching a model. It needs the extra `app`."""

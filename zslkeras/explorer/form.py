@@ -1,105 +1,152 @@
-"""The form that describes a new class, made from the columns of the model's table."""
+"""The form that describes a class, made from the columns of the model's table."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import gradio as gr
-
-from zslkeras.data.tables.encoding import Column
-from zslkeras.explorer.workbench import Row, Workbench
+from zslkeras.data.names import match_name
+from zslkeras.data.prompts import LONGEST_NAME
+from zslkeras.data.sources.labelled import look_up
+from zslkeras.data.tables.cells import YES_NO, categories_in, cell_text, is_unknown, readings
+from zslkeras.data.tables.encoding import Column, Encoding
+from zslkeras.data.tables.reading import encode_rows
+from zslkeras.data.task import ClassTable, Row
+from zslkeras.explain.attributes import attributes_of
 from zslkeras.support.errors import InputError
 
-UNNAMED = "new class"
+type Entries = Mapping[str, Sequence[str]]
+"""The values of a form's controls, by their names."""
 
-# Beyond this, a control for each column would be too many to fill in, and slow to draw.
+# Beyond this, a control for each column would be too many to fill in.
 _MOST_CONTROLS = 16
 
 
-class ClassForm:
-    """Create it inside a `gr.Blocks`."""
+class FieldError(InputError):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
 
-    def __init__(self, workbench: Workbench) -> None:
-        self._classes, self._attributes = workbench.classifier.classes, workbench.attributes
-        self._name_is_enough = workbench.reads_names
-        columns = [attribute.column for attribute in self._attributes]
+
+class ClassForm:
+    def __init__(self, classes: ClassTable) -> None:
+        self._classes = classes
+        self._attributes = attributes_of(classes) if classes.encoding else []
+        self.columns = [attribute.column for attribute in self._attributes]
         named = [attribute.column for attribute in self._attributes if attribute.is_named]
         listed = named if len(named) > _MOST_CONTROLS else []
-        self._name = gr.Textbox(label="Name", placeholder=UNNAMED, max_lines=1)
-        self._like = gr.Dropdown(
-            [("(nothing)", ""), *self._classes.names],
-            value="",
-            label="Start from",
-            info="What you leave blank is as in this class, or else unknown.",
-            # A model keeps no description's words to start from.
-            visible=any(column.kind != "text" for column in columns),
-        )
-        self._own = {
-            c.name: _control(c) for c in columns if not (listed and c.kind not in ("embedding", "text"))
+        self.fields = {
+            f"field-{index}": attribute.column
+            for index, attribute in enumerate(self._attributes)
+            if not (listed and attribute.is_named)
         }
-        self._traits = {
+        self.traits = {
             label: (column, category)
             for column in listed
             for label, category in zip(column.labels, column.categories or [""], strict=True)
         }
-        self._has, self._lacks = (
-            gr.Dropdown(
-                list(self._traits), value=[], multiselect=True, label=label, info=info, visible=bool(listed)
-            )
-            for label, info in (
-                ("Has", "Type to search. A number takes the table's highest value."),
-                ("Lacks", "A number takes the table's lowest value."),
-            )
+
+    def cells_of(self, index: int) -> Row:
+        """A class of the model: as it was written or, failing that, read back from its vector."""
+        written, vector = (
+            self._classes.rows[index] if self._classes.rows else {},
+            self._classes.vectors[index],
         )
-        self.controls = [self._name, self._like, *self._own.values(), self._has, self._lacks]
-
-    def blank(self) -> dict[Any, Any]:
-        return {control: control.value for control in self.controls}
-
-    def row(self, values: Mapping[Any, Any]) -> Row | None:
-        """The class that the controls' `values` describe, if they describe any."""
-        row: Row = {}
-        if like := values[self._like]:
-            vector = self._classes.vectors[self._classes.names.index(like)]
-            row = {attribute.column.name: attribute.cell(vector) for attribute in self._attributes}
-        given = {
-            name: values[control]
-            for name, control in self._own.items()
-            if values[control] not in (None, "", [])
+        return {
+            a.column.name: written[a.column.name] if a.column.name in written else cell_text(a.cell(vector))
+            for a in self._attributes
         }
-        has, lacks, name = values[self._has], values[self._lacks], (values[self._name] or "").strip()
-        is_named = bool(name) and self._name_is_enough
-        if like and not (given or has or lacks or is_named):
-            raise InputError(f"Now say how the new class differs from {like}.")
-        row |= given
+
+    def entries(self, cells: Row) -> dict[str, list[str]]:
+        """What the controls show for a class with these cells."""
+        return {key: _shown(column, cells.get(column.name, "")) for key, column in self.fields.items()}
+
+    def read(self, entries: Entries, start: Row, is_edit: bool) -> Row:
+        """The cells that differ from `start`. In an edit, a control that was emptied makes its cell unknown."""
+        shown, cells = self.entries(start if is_edit else {}), {}
+        for key, column in self.fields.items():
+            values = [" ".join(value.split()) for value in entries.get(key, ()) if value.strip()]
+            if values != shown[key]:
+                cells[column.name] = _checked(key, column, _with_unit(column, cell_text(values)))
+        has, lacks = (
+            [label for label in entries.get(side, ()) if label in self.traits] for side in ("has", "lacks")
+        )
+        if both := set(has) & set(lacks):
+            raise FieldError("lacks", f"“{both.pop()}” is under both Has and Lacks. Untick one.")
         for label in (*lacks, *has):
-            column, category = self._traits[label]
-            if not category:
-                low, high = (0, 1) if column.kind == "yes/no" else (column.low, column.high)
-                row[column.name] = high if label in has else low
+            column, category = self.traits[label]
+            if category:
+                cells[column.name] = cell_text(_categories(column, start.get(column.name, ""), has, lacks))
+            elif column.kind == "yes/no":
+                cells[column.name] = "yes" if label in has else "no"
             else:
-                row[column.name] = _categories(column, row.get(column.name), has, lacks)
-        return {**row, "class": name or UNNAMED} if row or is_named else None
+                cells[column.name] = _with_unit(
+                    column, cell_text(column.high if label in has else column.low)
+                )
+        return cells
 
 
-def _categories(column: Column, inherited: list[str] | None, has: list[str], lacks: list[str]) -> list[str]:
+def checked_name(typed: str, taken: Sequence[str]) -> str:
+    name = " ".join(typed.split())
+    if not match_name(name):
+        raise FieldError("name", "Give the class a name.")
+    if len(name) > LONGEST_NAME:
+        raise FieldError("name", f"The name “{name[:30]}…” is too long. Use up to {LONGEST_NAME} letters.")
+    # As an update would match it, for which "cardinal" is "017.Cardinal".
+    if (twin := look_up([name], taken)[name]) is not None:
+        raise FieldError("name", f"There is already a class called “{taken[twin]}”. Choose another name.")
+    return name
+
+
+def typed_names(text: str) -> list[str]:
+    """One on each line or, on a single line, between commas. A repeat counts once."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    parts = lines if len(lines) > 1 else text.split(",")
+    names = {match_name(part): checked_name(part, ()) for part in reversed(parts) if match_name(part)}
+    if len(names) < 2:
+        raise FieldError("names", "Type two names or more, each on a line of its own.")
+    return sorted(names.values())
+
+
+def choices(column: Column) -> list[str]:
+    return [*column.categories, *column.unlearnt]
+
+
+def hint(column: Column) -> str:
+    return {
+        "number": f"a number; the other classes have {column.low or 0:g} to {column.high or 0:g} {column.unit}",
+        "embedding": f"{column.size:,} numbers, as in [0.1, 0.2, …]",
+        "text": "what it looks like, in the style of the other classes’ descriptions",
+    }.get(column.kind, "one of the choices").strip()
+
+
+def _shown(column: Column, cell: str) -> list[str]:
+    if is_unknown(cell):
+        return []
+    if column.kind == "category":
+        named = categories_in(cell, dict.fromkeys(choices(column), 0))
+        return [category for category in choices(column) if category in named]
+    if column.kind == "yes/no":
+        return {1.0: ["yes"], 0.0: ["no"]}.get(YES_NO.get(cell.lower(), -1), [])
+    return [" ".join(cell.split())]
+
+
+def _with_unit(column: Column, cell: str) -> str:
+    """A column has its unit in every cell or in none."""
+    is_bare = column.kind == "number" and readings(cell)[0] and not readings(cell)[1]
+    return f"{cell} {column.unit}".strip() if is_bare else cell
+
+
+def _checked(key: str, column: Column, cell: str) -> str:
+    if column.kind != "text":
+        try:
+            encode_rows([{"class": "x", column.name: cell}], Encoding(columns=[column], words=True).to_json())
+        except InputError as error:
+            raise FieldError(
+                key, f"“{cell[:40]}” will not do for {column.name}. Write {hint(column)}."
+            ) from error
+    return cell
+
+
+def _categories(column: Column, inherited: str, has: Sequence[str], lacks: Sequence[str]) -> list[str]:
     labels = dict(zip(column.categories, column.labels, strict=True))
     allowed = [category for category, label in labels.items() if label not in lacks]
     chosen = [category for category, label in labels.items() if label in has]
-    return chosen or [category for category in inherited or [] if category in allowed] or allowed
-
-
-def _control(column: Column) -> Any:
-    if column.kind == "category":
-        return gr.Dropdown(column.categories, value=[], multiselect=True, label=column.name)
-    if column.kind == "yes/no":
-        return gr.Radio(["yes", "no", ("not said", "")], value="", label=column.name)
-    # Numbers are typed as text, which can be blank and is read just as a table's cell is.
-    hints = {
-        "number": f"{column.low or 0:g} to {column.high or 0:g} {column.unit}",
-        "embedding": f"{column.size:,} numbers, as in [0.1, 0.2, …]",
-        "text": "What it looks like, in the style of the table's descriptions",
-    }
-    lines = 1 if column.kind == "number" else 3
-    return gr.Textbox(
-        value="", label=column.name, placeholder=hints[column.kind], lines=lines, max_lines=lines
-    )
+    return chosen or [category for category in _shown(column, inherited) if category in allowed] or allowed
