@@ -42,7 +42,7 @@ def test_a_model_that_cannot_be_updated_keeps_the_scores_of_the_classes_that_sta
 
 
 def test_an_update_takes_edited_rows_and_knows_the_photos_that_the_model_learnt(
-    siglip, shapes_folder, tmp_path
+    siglip, shapes_folder, photo, tmp_path
 ):
     settings = {"features.precision": "float32", "validation.folds": 1}
     model = zslkeras.fit(
@@ -63,8 +63,14 @@ def test_an_update_takes_edited_rows_and_knows_the_photos_that_the_model_learnt(
             {"name": ["lollipop"], "like": ["Kite"]} | bench.teacher.form.entries({"count": "two"}),
             None,
         )
+        bench.add_photo("gone.png", photo.read_bytes())
+        bench.read_photos()
+        *_, gone = settle(bench).photos.values()
+        bench.label({gone.id: str(first)})
+        gone.path.unlink()
         bench.update()
         table = settle(bench).model.classes
+        assert bench.work.improvement.missing == 1
     rows = dict(zip(table.names, table.rows, strict=True))
     assert rows["kite"] == {"shape": "cross", "colour": "?", "texture": "?", "count": "?"}
     assert rows["lollipop"] == {"shape": "cross", "colour": "", "texture": "", "count": "two"}

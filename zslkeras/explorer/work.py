@@ -79,6 +79,8 @@ class Improvement(Record):
     moved: int
     gains: dict[str, int]
     """The classes that won most of their checked photos back."""
+    missing: int = 0
+    """Checked photos that were not at hand to be learnt from."""
 
 
 class Work(Record):

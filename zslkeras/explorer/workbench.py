@@ -213,12 +213,8 @@ class Workbench:
         return teacher.taught(facts, files, self.folder.model(updates), self.jobs)
 
     def _update(self) -> None:
-        (teacher, _), facts, before, updates = (
-            self.ready(),
-            self.work.facts,
-            self.answers,
-            self.work.updates + 1,
-        )
+        (teacher, _), facts, before = self.ready(), self.work.facts, self.answers
+        updates = self.work.updates + 1
         if not self.news:
             return
         model = self._taught(teacher, facts, updates)
@@ -228,6 +224,8 @@ class Workbench:
         answers = answers.but(unreadable=before.unreadable | answers.unreadable)
         is_refitted = teacher.can_update and model is not teacher.start
         gained = improvement(before, answers, facts, model.report if is_refitted else {})
+        lessons = dict(teacher.lessons(facts).items() - teacher.origin.labels.items())
+        gained = gained.but(missing=len(lessons.keys() - {each.mark for each in answers.of.values()}))
         with self._lock:
             self.change(lambda work: work.but(learnt=facts, updates=updates, improvement=gained))
             self.model, self.answers, self._reading = model, answers, None
