@@ -11,6 +11,7 @@ import scipy.io
 from zslkeras.data import ClassTable, DataSource, load_task
 from zslkeras.data.new_classes import read_new_classes
 from zslkeras.data.sources.feature_files import write_features
+from zslkeras.data.sources.manifests import manifest_rows
 from zslkeras.data.tables.reading import read_class_table
 from zslkeras.data.writing import write_csv
 from zslkeras.support.errors import InputError
@@ -268,3 +269,9 @@ print(sorted(slow & set(sys.modules)))
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert run.stdout.strip() == "[]"
+
+
+def test_names_like_formulas_read_back_from_a_written_manifest(own, tmp_path):
+    names, photos = ["-20%", "=a", "'tis"], sorted((own.images / SEEN).iterdir())
+    write_csv(tmp_path / "labels.csv", ["path", "class"], zip(photos, names, strict=False))
+    assert list(manifest_rows(tmp_path / "labels.csv").class_names) == names

@@ -82,3 +82,8 @@ def write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[o
 
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str | Path) and str(cell).startswith(_FORMULA_STARTS) else cell
+
+
+def as_written(cell: str) -> str:
+    """A cell of `write_csv`, less the apostrophe that kept it from being a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell

@@ -8,6 +8,7 @@ from zslkeras.data.sources.labelled import LabelledRows, is_test
 from zslkeras.data.tables.cells import is_unknown
 from zslkeras.data.tables.reading import CLASS_TITLES
 from zslkeras.data.tables.sheets import Sheet, read_sheet
+from zslkeras.data.writing import as_written
 from zslkeras.support.errors import InputError
 
 _PATH_TITLES = ("path", "image path", "file path", "filepath", "file", "filename", "file name", "image")
@@ -25,7 +26,8 @@ def sheet_rows(sheet: Sheet, folder: Path, name: str) -> LabelledRows:
     # Paths may have been written on Windows.
     images = [folder / cell.replace("\\", "/") for cell in sheet.columns[path_column]]
     require_files(images, f"Correct the paths in {sheet.origin}, which start from {folder.absolute()}:")
-    rows = LabelledRows(sheet.origin, name, sheet.columns[class_column], images=images, notes=sheet.notes)
+    class_names = [*map(as_written, sheet.columns[class_column])]
+    rows = LabelledRows(sheet.origin, name, class_names, images=images, notes=sheet.notes)
     rows.row_numbers = sheet.row_numbers
     if group_column is not None:
         rows.groups = ["" if is_unknown(cell) else match_name(cell) for cell in sheet.columns[group_column]]
