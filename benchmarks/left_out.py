@@ -3,7 +3,7 @@
 python -m benchmarks.left_out [--draws N]
 
 Each pair of factors on the default `fusion.names` and `fusion.transfer` is scored on validation rows. Each subject's
-test rows are then scored with the pair that does best on the other subjects.
+test rows are then scored with the pair that does best on the other subjects, beside the default pair.
 """
 
 import argparse
@@ -52,26 +52,29 @@ def mean_h(task, settings, size, draws, factors):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--draws", type=int, default=8, help="of twelve classes to choose on; a quarter as many of all"
-    )
+    parser.add_argument("--draws", type=int, default=4, help="of twelve classes; a quarter as many of all")
     draws = parser.parse_args().draws
+    counts = {"all": max(draws // 4, 1), "12": draws}
     with subjects.shared_encoders():
         tasks = {subject: subjects.subject_task(subject) for subject in subjects.usual_subjects()}
         settings = {each: resolve({"about": subjects.about_of(each)}, kind="images")[1] for each in tasks}
         merits = {
             subject: sum(
                 mean_h(subjects.from_training_rows(task), settings[subject], size, count, FACTORS)
-                for size, count in (("all", max(draws // 4, 1)), ("12", draws))
+                for size, count in counts.items()
             )
             for subject, task in tasks.items()
         }
         for subject, task in tasks.items():
             names, transfer = FACTORS[np.argmax(sum(merits[other] for other in tasks if other != subject))]
-            for size, count in subjects.DRAWS.items():
-                (h,) = mean_h(task, settings[subject], size, count, [(names, transfer)])
+            for size, count in counts.items():
+                h, usual = mean_h(task, settings[subject], size, count, [(names, transfer), (1, 1)]).tolist()
                 row = {"subject": Path(subject).name, "classes": size, "names": names, "transfer": transfer}
-                record("left_out", [row | {"h": float(h)}], key=("subject", "classes"))
+                record(
+                    "left_out",
+                    [row | {"draws": count, "h": h, "default_h": usual}],
+                    key=("subject", "classes"),
+                )
 
 
 if __name__ == "__main__":
