@@ -21,8 +21,9 @@ from zslkeras.config.backbones import has_words
 from zslkeras.config.precedence import changed
 from zslkeras.data import DataSource, load_task
 from zslkeras.data.splits import keep_shots
+from zslkeras.support.layers import replaced
 from zslkeras.support.progress import Progress
-from zslkeras.training.feature_source import encoder_for
+from zslkeras.training.close_up_choice import takes_close_ups
 
 WIDTH, HEIGHT = 512, 384
 PHOTOS = ("cropped", "widened", "shapes")
@@ -64,13 +65,15 @@ def task_of(photos, shots):
 
 def validation_figures(task, variant, backbone, seeds):
     given = {"words": True} if backbone == "words" else {"backbone": backbone, "words": has_words(backbone)}
-    bench, exact = Bench(task, VARIANTS[variant], **given), None
+    # Only a second backbone takes close-ups, and it chooses for itself.
+    settings = {} if (backbone, variant) == ("words", "close-up") else VARIANTS[variant]
+    bench, exact = Bench(task, settings, **given), None
     if variant.endswith("float32"):
         exact = Bench(task, {**VARIANTS[variant], "features.precision": "float32"}, backbone=backbone)
     runs = [bench.validation(seed, exact) for seed in range(seeds)]
-    by_default = encoder_for(
-        task, changed(bench.settings, {"features.close_up": "auto"}), Progress()
-    ).close_up
+    automatic = changed(bench.settings, {"features.close_up": "auto"})
+    readers = [*bench.source.encoder.branches.values(), bench.source.encoder]
+    by_default = takes_close_ups(replaced(readers[0], close_up=False), task, automatic, Progress())
     return {
         "has_partner": bool(bench.source.encoder.branches),
         "zsl": np.mean([run["zsl"] for run in runs]),

@@ -12,7 +12,8 @@ from tests.serving.conftest import Served, assert_agrees, assert_portable, strin
 from zslkeras.config.precedence import resolve
 from zslkeras.data import DataSource, load_task
 from zslkeras.encoders.close_ups import over_whole_picture, resample
-from zslkeras.extraction.extract import subject_boxes
+from zslkeras.encoders.encoder import PARTNER
+from zslkeras.extraction.extract import extract, subject_boxes
 from zslkeras.extraction.runtimes import build_runtime
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import replaced
@@ -36,6 +37,24 @@ def test_a_close_ups_map_is_laid_where_its_box_was():
     laid = over_whole_picture(maps, {"box": [[[0.5, 0.125], [1.0, 0.625]]]})
     expected = [[0] * 4, [0] * 4, [0.05, 0.15, 0.1, 0], [0.15, 0.35, 0.2, 0]]
     np.testing.assert_allclose(laid[0, 0], expected, atol=1e-6)
+
+
+def test_a_partner_takes_close_ups_while_the_first_backbone_reads_the_whole(tmp_path):
+    first = ported(random_network("dinov2"), depth=1)
+    partner = replaced(first, depth=2, close_up=True)
+    pair = replaced(first, branches={PARTNER: partner}, partner_weight=2.0)
+    ramp = np.linspace(0, 255, 112)
+    pixels = np.uint8(np.stack(np.broadcast_arrays(ramp[:, None], ramp, 128), axis=-1))
+    PIL.Image.fromarray(pixels).save(tmp_path / "ramp.png")
+    cached = extract(pair, [tmp_path / "ramp.png"], "float32", Progress()).batch(slice(None))
+    live = pair(pixels[None])
+    assert (pair.pixel_side, sorted(live), sorted(cached)) == (112, ["map", "pooled"], ["map", "pooled"])
+    assert relative_error(live["pooled"], cached["pooled"]) < 0.02
+    close = partner(pixels[None])["pooled"].numpy()
+    np.testing.assert_allclose(
+        live["pooled"][:, -close.shape[1] :], 2 * close / np.linalg.norm(close), atol=1e-5
+    )
+    assert pair.identity() != replaced(pair, partner_weight=1.0).identity()
 
 
 def test_a_close_up_has_the_features_of_its_box_by_every_route():

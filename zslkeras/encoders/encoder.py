@@ -80,7 +80,12 @@ class ImageEncoder(FlatConfig, keras.Model):
     @property
     def pixel_side(self) -> int:
         """The side of the pixels that `call` takes. A close-up is cut from more detail than the blocks read."""
-        return 2 * self.size if self.close_up else self.size
+        return 2 * self.size if self.takes_close_ups else self.size
+
+    @property
+    def takes_close_ups(self) -> bool:
+        """Whether it or its partner does."""
+        return any(each.close_up for each in (self, *self.branches.values()))
 
     @property
     def glance_side(self) -> int:
@@ -105,9 +110,16 @@ class ImageEncoder(FlatConfig, keras.Model):
         return decoding.resize(pixels, self.pixel_side, self.interpolation, self.crop)
 
     def call(self, pixels: tf.Tensor, training: bool = False) -> Features:
-        if not self.close_up:
+        features = self._own_features(tf.cast(pixels, "float32"), training)
+        if partner := self.branches.get(PARTNER):
+            features["pooled"] = paired(features["pooled"], partner(pixels)["pooled"], self.partner_weight)
+        return features
+
+    def _own_features(self, pixels: tf.Tensor, training: bool) -> Features:
+        if not self.takes_close_ups:
             return self.run_from(0, pixels, training)
-        pixels = tf.cast(pixels, "float32")
+        if not self.close_up:
+            return self.run_from(0, close_ups.resample(pixels, close_ups.WHOLE, self.size), training)
         boxes = self.find_subject(close_ups.resample(pixels, close_ups.WHOLE, self.glance_side))
         return {**self.run_from(0, close_ups.resample(pixels, boxes, self.size), training), "box": boxes}
 
@@ -120,15 +132,13 @@ class ImageEncoder(FlatConfig, keras.Model):
         return self._run(0, stop, pixels, training)
 
     def run_from(self, start: int, inputs: tf.Tensor, training: bool = False) -> Features:
-        """Features from the input of block `start`; block 0 takes pixels."""
+        """Features from the input of block `start`; block 0 takes pixels. A partner has no part in them."""
         stop = len(self.blocks) - self.depth
         values = self._run(start, stop, inputs, training)
         features = self.readout.pool(values, self.blocks[stop:]) if self.depth else self.readout(values)
         for name, branch in self.branches.items():
-            own = branch.run_from(start, inputs, training)
-            if name == PARTNER:
-                features["pooled"] = paired(features["pooled"], own["pooled"], self.partner_weight)
-            else:
+            if name != PARTNER:
+                own = branch.run_from(start, inputs, training)
                 features |= {f"{name}_{kind}": values for kind, values in own.items()}
         return features
 
@@ -163,8 +173,10 @@ class ImageEncoder(FlatConfig, keras.Model):
                 # Unlike `get_weights`, this copies nothing on a CPU.
                 weights.update(np.ascontiguousarray(tf.convert_to_tensor(weight)).data)
         preprocessing = ("backbone", "size", "interpolation", "mean", "deviation", "crop", "close_up")
+        partner = self.branches.get(PARTNER)
         return {
             **{name: getattr(self, name) for name in preprocessing},
+            **({PARTNER: [self.partner_weight, partner.close_up]} if partner else {}),
             "weights": weights.hexdigest(),
             "decoder": decoding.VERSION,
             "layer": [readout.grid, readout.root, self.depth] if stop is None else stop,

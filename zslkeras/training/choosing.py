@@ -17,6 +17,8 @@ from zslkeras.training.words import Trust
 
 # A value displaces the default if it gains this many points, over the root of the number of held-out classes.
 _CONVINCING_GAIN = 1.5
+# Where a table has only seen classes, those that may be added later count for this much beside them.
+_LATER_CLASSES = 0.25
 # Without words the sides can be so hard to tell apart that the whole shift would leave unseen classes nothing.
 _MOST_EVEN_STEP = 0.06
 
@@ -109,8 +111,7 @@ def _best(trials: Trials, candidates: dict[str, tuple[float, ...]], rows: np.nda
         area = metrics.ausuc(evidence, evidence.lead)
         figure = 100 * evidence.weights @ evidence.right if area is None else area
         if trials.data.seen.all() and evidence.two_sided:
-            # Unseen classes may yet be added, but the table as it is has only these.
-            figure += 100 * evidence.weights @ (evidence.right & evidence.from_seen)
+            figure = _LATER_CLASSES * figure + 100 * evidence.weights @ (evidence.right & evidence.from_seen)
         return figure - handicap * (value != defaults[key])
 
     return {

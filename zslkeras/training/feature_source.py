@@ -86,7 +86,9 @@ def _better_pair(
         else:
             return None
     weight = partner_choice.partner_weight(both, both.shape("aligned")[0], *known)
-    return replaced(pair, partner_weight=weight)
+    partner = pair.branches[PARTNER]
+    partner = replaced(partner, close_up=takes_close_ups(partner, task, settings, progress))
+    return replaced(pair, branches={PARTNER: partner}, partner_weight=weight)
 
 
 def prepare_source(

@@ -68,7 +68,7 @@ def train(
         "backbone": backbone,
         **settings.model_dump(include=_REPORTED),
         "precision": precision,
-        "close_up": isinstance(source.encoder, ImageEncoder) and source.encoder.close_up,
+        "close_up": isinstance(source.encoder, ImageEncoder) and source.encoder.takes_close_ups,
         **ran,
         "chosen": {**chosen, **network.gate.to_json()},
         "version": version("zslkeras"),
