@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
+from zslkeras.encoders.convolution import same_size_convolution
 from zslkeras.support.layers import FlatConfig, serializable
 
 Shape = tuple[Any, ...]
@@ -54,9 +55,11 @@ class Product(keras.Layer):
         self.bias = self.add_weight(name="bias", shape=(outputs,), initializer="zeros")
         self.built = True
 
-    def call(self, values: tf.Tensor) -> tf.Tensor:
+    def call(self, values: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not self.size:
             product = tf.matmul(values, self.kernel)
+        elif self.stride == 1 and training:
+            product = same_size_convolution(values, tf.convert_to_tensor(self.kernel))
         elif self.stride == 1:
             product = tf.nn.conv2d(values, self.kernel, 1, "SAME")
         else:
