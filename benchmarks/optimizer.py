@@ -31,7 +31,7 @@ def main():
     }
     batches = tf.data.Dataset.from_tensors((features, rng.integers(CLASSES, size=ROWS))).repeat()
     paper = resolve({"recipe": "paper", "method": "tdcss"})[1].tdcss
-    paper = paper.model_dump(exclude={*Schedule.model_fields, "batches"})
+    paper = paper.model_dump(exclude={*Schedule.model_fields, "batches", "patience", "averaged_epochs"})
     cases = {
         "SetNet": (lambda: SetNet(vectors, WIDTH), 30),
         "TDCSS, fast": (lambda: TDCSS(vectors, WIDTH, vectors[:50] + 1), 100),

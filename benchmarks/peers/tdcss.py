@@ -66,7 +66,10 @@ class Peer(nn.Module):
             "classify_independent": cross_entropy(guess, labels),
             "confuse": -cross_entropy(guess, guess.softmax(1)),
             "reconstruct": (rebuilt - features).square().mean() / features.square().mean(),
-            "mutual_information": joint.mean() - apart.flatten().logsumexp(0) + math.log(len(labels)),
+            "mutual_information": (
+                bound := joint.mean() - apart.flatten().logsumexp(0) + math.log(len(labels))
+            ),
+            "dependence": bound.relu(),
             "centre_as_target": cross_entropy(on_centre, targets),
             "transfer": cross_entropy(on_centre, self.soft_labels(targets, classes)),
             "fool": cross_entropy(verdict, real),

@@ -34,7 +34,7 @@ def die_at(owner, name, when):
 def second_epoch_of(model):
     return Checkpoint, "on_epoch_end", lambda self, epoch, logs: epoch == 1 and str(self._path).endswith(model)
 
-Checkpoint.least_seconds = 0
+Checkpoint.least_seconds, Checkpoint.most_share = 0, float("inf")
 os.chdir(sys.argv[1])
 die_at(*{
     "validation": second_epoch_of("validation-1/setnet.npz"),

@@ -35,7 +35,8 @@ SMALL = {"extractor_widths": (64,), "factor_widths": (16,), "independent_width":
 PAPER_FORM = {
     "cosine": False,
     "own_adversary": False,
-    "edge_reach": 0.0,
+    "evenness": 0.0,
+    "converter_gain": 3.0,
     "targets": 2,
     "converter_hidden": (8,),
 }
@@ -111,7 +112,7 @@ def test_adversaries_pull_their_own_way(player, falls, rises):
 def test_losses_match_their_formulas():
     model = new_model(**PAPER_FORM | {"targets": "all"})
     features, labels = FEATURES[:24], LABELS[:24]
-    classes, targets, rows = unit(SEEN), np.roll(labels, -1), np.arange(24)
+    classes, targets, rows = unit(unit(SEEN) - unit(SEEN).mean(axis=0)), np.roll(labels, -1), np.arange(24)
     factors = values_of(model.factors(features).values())
     samples = values_of(model.pseudo_samples(features, SEEN[labels], SEEN[targets]).values())
     kernel, bias = model.classifier.get_weights()
@@ -131,6 +132,31 @@ def test_losses_match_their_formulas():
     }
     terms = model.loss_terms(features, labels)
     assert {name: float(terms[name]) for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_gradient_sizes_are_the_lengths_of_plain_steps():
+    model = new_model(dropout=0.0, disentangle=False, centre_samples=False, edge_weight=0.5)
+    model.compile(keras.optimizers.SGD(1.0))
+    sizes, before = model.gradient_sizes(*BATCH), values_of(model.variables_of("encoder"))
+    model.edge_weight = 1.0
+    doubled = model.gradient_sizes(*BATCH)["classifier/edge_as_source"]
+    assert float(doubled) == pytest.approx(2 * float(sizes["classifier/edge_as_source"]))
+    model.train_step(BATCH)
+    moves = [
+        np.ravel(new - old) for new, old in zip(values_of(model.variables_of("encoder")), before, strict=True)
+    ]
+    assert float(sizes["encoder/classify"]) == pytest.approx(np.linalg.norm(np.concatenate(moves)), rel=1e-3)
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+def test_the_encoder_gains_nothing_from_a_bound_below_zero(sign):
+    model = new_model(dropout=0.0)
+    # With small scores, turning the critic's sign turns the bound's.
+    last = model.critic.judge.stack[-1].kernel
+    last.assign(last * 1e-2)
+    bound = float(model.loss_terms(*BATCH)["mutual_information"])
+    last.assign(last * sign * np.sign(bound))
+    assert (float(model.gradient_sizes(*BATCH)["encoder/dependence"]) > 0) == (sign > 0)
 
 
 def test_the_bound_skips_masked_rows_and_survives_large_scores():
@@ -283,7 +309,7 @@ def test_the_paper_recipe_on_one_image_of_each_of_four_classes_and_no_unseen_cla
     task = generated_task(seen=4, unseen=0, noise=0.1)
     widths = {f"tdcss.{name}": (32,) for name in ("extractor_widths", "factor_widths")}
     widths |= {f"tdcss.{name}_hidden": () for name in ("classifier", "reconstructor", "converter")}
-    settings = {**widths, "tdcss.epochs": 3, "tdcss.rate": 0.01}
+    settings = {**widths, "tdcss.epochs": 3, "tdcss.rate": 0.01, "tdcss.patience": 0}
     fitted = quick_fit(task, settings, method="tdcss", recipe="paper", shots=1)
     assert fitted.report["test"]["seen"] > 90
 

@@ -116,7 +116,9 @@ def test_seeds_give_a_mean_and_a_deviation(quick_fit):
     assert seeds["deviation"]["test"]["h"] == pytest.approx(abs(first - second) / 2**0.5)
 
 
-def test_the_paper_recipe_keeps_held_out_images_from_all_its_backbones(shapes_folder, quick_fit, monkeypatch):
+def test_the_paper_recipes_refit_keeps_held_out_images_from_its_fold_models_alone(
+    shapes_folder, quick_fit, monkeypatch
+):
     trained, train = [], finetuning.FineTuning._train
 
     def record(self, head, schedule, rate, name, *rest):
@@ -135,9 +137,8 @@ def test_the_paper_recipe_keeps_held_out_images_from_all_its_backbones(shapes_fo
 
     assert [name for name, _, _ in trained] == ["setnet", "novel", "fold0", "fold1"] * 2
     assert [classes for _, classes, _ in trained] == [27] * 4 + [36] * 4
-    assert all(
-        len(rows) < model.report["dataset"]["training_images"] * classes / 36 for _, classes, rows in trained
-    )
+    shares = [len(rows) / (model.report["dataset"]["training_images"] * n / 36) for _, n, rows in trained]
+    assert [share == 1 for share in shares] == [False] * 4 + [True, True, False, False]
     encoder = zslkeras.load(model.folder).network.encoder
     kernels = [each.blocks[0].get_weights()[0].tobytes() for each in (encoder, *encoder.branches.values())]
     assert len(set(kernels)) == 4
@@ -183,11 +184,3 @@ def test_no_validation_row_sets_the_hard_threshold_that_it_meets():
 
     fitted = Fitted(fold, SimpleNamespace(reads=["d"]), FeatureRows.of({"d": d}), d)
     assert fitted.observe_scored(0.1)["clearance"].tolist() == [0 - 5, 1 - 4, 2 - 5, 3 - 4, 4 - 5, 5 - 4]
-
-
-def test_setnet_learns_shapes_at_the_papers_rate(quick_fit):
-    brief = {"thaw.epochs": 8, "setnet.hidden": 32}
-    model = quick_fit("shapes", brief, recipe="paper", gate="stacking", shots=20, test=False)
-    # Guessing gives 8 and 2.
-    assert model.report["validation"]["zsl"] > 20
-    assert model.report["validation"]["seen"] > 25

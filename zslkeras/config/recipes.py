@@ -16,6 +16,7 @@ _PAPER_SGD: Overrides = {
     "batch_size": 16,
     "most_steps": 0,
 }
+_SETNET_SCHEDULE: Overrides = {**_PAPER_SGD, "rate": 5e-4, "epochs": 60}
 
 _SETNET_PAPER: Overrides = {
     "method": "setnet",
@@ -23,18 +24,22 @@ _SETNET_PAPER: Overrides = {
     "backbone": "resnet101",
     "finetune": True,
     "features": _PAPER_FEATURES,
-    "setnet": {"cosine": False, "hidden": 1024, "dropout": 0.0, "hub": 0.0, "twin": True},
-    "thaw": {
-        **_PAPER_SGD,
-        "blocks": "all",
-        "head_first": False,
-        "rate": 5e-4,
-        "backbone_rate": 5e-4,
-        "epochs": 60,
+    "setnet": {
+        **_SETNET_SCHEDULE,
+        "cosine": False,
+        "hidden": 1024,
+        "dropout": 0.0,
+        "hub": 0.0,
+        "twin": True,
     },
-    "id3m": {**_PAPER_SGD, "own_backbones": True, "rate": 1e-4, "epochs": 50, "dropout": 0.0},
+    "thaw": {**_SETNET_SCHEDULE, "blocks": "all", "head_first": False, "backbone_rate": 5e-4},
+    "id3m": {**_PAPER_SGD, "own_backbones": True, "rate": 1e-4, "epochs": 50, "dropout": 0.0, "fnr": 0.19},
 }
-_SETNET_PAPER_ON: Overrides = {"sun": {"thaw": {"rate": 1e-3, "backbone_rate": 1e-3}}}
+_SETNET_PAPER_ON: Overrides = {
+    "sun": {"setnet": {"rate": 1e-3}, "thaw": {"rate": 1e-3, "backbone_rate": 1e-3}},
+    # Its backbone starts from scratch, and the paper's rate is for a pretrained one.
+    "shapes": {"id3m": {"rate": 1e-2}},
+}
 
 _TDCSS_PAPER: Overrides = {
     "backbone": "resnet101",
@@ -43,9 +48,11 @@ _TDCSS_PAPER: Overrides = {
     "tdcss": {
         "rate": 2e-4,
         "one_cycle": False,
-        "decay": 0.0,
+        "decay": 0.7,
         "batch_size": 64,
         "epochs": 1500,
+        "patience": 100,
+        "averaged_epochs": 20,
         "least_steps": 0,
         "batches": 30,
         "rounds": 3,
@@ -56,15 +63,17 @@ _TDCSS_PAPER: Overrides = {
         "classifier_hidden": (512, 512),
         "reconstructor_hidden": (1800, 1800),
         "converter_hidden": (1024, 1024),
+        "converter_gain": 20.0,
         "judge_hidden": (512,),
         "dropout": 0.0,
         "cosine": False,
         "own_adversary": False,
+        "evenness": 0.0,
         "confusion_weight": 1.0,
-        "reconstruction_weight": 0.0,
-        "centre_weight": 1.0,
-        "edge_weight": 1.0,
-        "edge_reach": 0.0,
+        "information_weight": 0.1,
+        "centre_weight": 0.1,
+        "edge_weight": 0.1,
+        "edge_reach": 0.1,
         "stage_two_rate": 0.1,
     },
 }

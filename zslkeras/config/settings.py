@@ -171,6 +171,10 @@ class TDCSSSettings(Schedule):
     rate: PositiveFloat = Field(4e-3, description="Highest learning rate")
     least_steps: int = Field(300, ge=0, description="On little data, epochs are stretched to this many steps")
     batches: PositiveInt | Auto = Field("auto", description="Stage 1 batches an epoch; auto is one pass")
+    patience: NonNegativeInt = Field(
+        0, description="Stop after this many epochs with no better validation H; 0 runs them all"
+    )
+    averaged_epochs: PositiveInt = Field(1, description="The model is a running average over about this many")
     rounds: int = Field(1, ge=1, le=8, description="Stage 1 batches for each of stage 2")
     disentangle: bool = Field(True, description="Split off a task-independent factor")
     centre_samples: bool = Field(True, description="Synthesise samples at the centre of a target class")
@@ -182,6 +186,7 @@ class TDCSSSettings(Schedule):
     classifier_hidden: Hidden = Field((), description="The hidden layers of W")
     reconstructor_hidden: Hidden = Field((), description="The hidden layers of R")
     converter_hidden: Hidden = Field((), description="The hidden layers of each converter")
+    converter_gain: PositiveFloat = Field(1.0, description="Multiplies the converters' input")
     judge_hidden: Widths = Field((64,), description="The hidden layers of the MINE critic and of DI")
     dropout: DropRate = Field(0.3, description="On E's output")
     cosine: bool = Field(True, description="False is the paper's form: plain dot products")

@@ -31,7 +31,7 @@ from zslkeras.support.layers import arguments_of
 _TDCSS = """class_vectors feature_width unseen_vectors disentangle centre_samples edge_samples targets components
     extractor_widths factor_widths classifier_hidden reconstructor_hidden converter_hidden judge_hidden dropout
     cosine scale evenness own_adversary independent_width confusion_weight reconstruction_weight
-    information_weight centre_weight edge_weight edge_reach softness stage_two_rate rounds"""
+    information_weight centre_weight edge_weight edge_reach softness stage_two_rate rounds converter_gain"""
 
 _KINDS: dict[str, tuple[type, str]] = {
     "network": (Network, "encoder scorer novel_scorer scale detector gate seen class_embeddings guard shift"),

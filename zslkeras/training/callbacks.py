@@ -3,7 +3,7 @@
 import math
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zslkeras.extraction.feature_rows import Batch
+from zslkeras.models import TDCSS
 from zslkeras.models.head import Head
 from zslkeras.support.errors import DivergedError
 from zslkeras.support.files import written_whole
 
 Logs = dict[str, Any]
+
+
+class Watcher(keras.callbacks.Callback):
+    """A callback that keeps a spare copy of the model's trainable weights."""
+
+    def watch(self, model: Head) -> list[keras.Variable]:
+        """Returns the state that a checkpoint must hold."""
+        self.pairs = [(keras.Variable(weight.numpy()), weight) for weight in model.trainable_weights]
+        return [spare for spare, _ in self.pairs]
 
 
 class StopOnDivergence(keras.callbacks.Callback):
@@ -33,17 +44,25 @@ class StopOnDivergence(keras.callbacks.Callback):
 
 
 class EpochLog(keras.callbacks.Callback):
-    """Writes each loss term, and any validation figures, for TensorBoard."""
+    """Writes each loss term, any validation figures and any gradient sizes, for TensorBoard."""
 
-    def __init__(self, folder: Path, validate: Callable[[Head], dict[str, float]] | None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        validate: Callable[[Head], dict[str, float]] | None,
+        sample: tuple[Batch, np.ndarray],
+    ) -> None:
         super().__init__()
         self._writer = tf.summary.create_file_writer(str(folder))
-        self._validate = validate
+        self._validate, self._sample = validate, sample
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         figures = self._validate(self.model) if self._validate else {}
+        # They cost a backward pass each, so they are measured after epochs 1, 2, 4, 8 and so on.
+        is_due = self._validate and isinstance(self.model, TDCSS) and (epoch + 1).bit_count() == 1
+        sizes = self.model.gradient_sizes(*self._sample) if is_due else {}
         with self._writer.as_default(step=epoch + 1):
-            for group, values in (("train", logs), ("validation", figures)):
+            for group, values in (("train", logs), ("validation", figures), ("gradient", sizes)):
                 for name, value in values.items():
                     tf.summary.scalar(f"{group}/{name}", value)
         self._writer.flush()
@@ -61,16 +80,18 @@ class Checkpoint(keras.callbacks.Callback):
 
     least_seconds = 1.0
     """Epochs quicker than this are not each worth a write."""
+    most_share = 0.05
+    """Of the time, that writing may take. A large model's state is hundreds of megabytes."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, other_state: Sequence[keras.Variable] = ()) -> None:
         super().__init__()
-        self._path = path
-        self._last_write = time.monotonic()
+        self._path, self._other_state = path, other_state
+        self._next_write = time.monotonic() + self.least_seconds
 
-    @staticmethod
-    def _state(model: Head) -> list[keras.Variable]:
+    def _state(self, model: Head) -> list[keras.Variable]:
         return [
             *model.variables,
+            *self._other_state,
             *(variable for optimizer in model.optimizers for variable in optimizer.variables),
         ]
 
@@ -89,9 +110,10 @@ class Checkpoint(keras.callbacks.Callback):
         return epochs
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        if epoch + 1 == self.params["epochs"] or time.monotonic() - self._last_write >= self.least_seconds:
+        planned, started = self.params["epochs"], time.monotonic()
+        done = planned if self.model.stop_training else epoch + 1
+        if done == planned or started >= self._next_write:
             with written_whole(self._path) as partial:
-                np.savez(
-                    partial, *(variable.numpy() for variable in self._state(self.model)), epochs=epoch + 1
-                )
-            self._last_write = time.monotonic()
+                np.savez(partial, *(variable.numpy() for variable in self._state(self.model)), epochs=done)
+            pause = (time.monotonic() - started) / self.most_share
+            self._next_write = time.monotonic() + max(pause, self.least_seconds)

@@ -12,6 +12,7 @@ from zslkeras.extraction.runtimes import cpu_has_bfloat16, gpu_has_bfloat16, has
 from zslkeras.models import ID3M, SetNet
 from zslkeras.models.end_to_end import EndToEnd
 from zslkeras.models.head import Head
+from zslkeras.training.folds import Fold
 from zslkeras.training.scorers import fit_setnet, new_setnet
 from zslkeras.training.stage import Stage
 from zslkeras.training.trainer import build_optimizer, steps_per_epoch
@@ -25,11 +26,20 @@ def has_fold_backbones(settings: Settings) -> bool:
     return settings.id3m.own_backbones and settings.gate in ("soft", "hard")
 
 
-def end_to_end_steps(settings: Settings, rows: int) -> float:
+def setnet_rows(settings: Settings, fold: Fold) -> np.ndarray:
+    """The rows that SetNet's backbone learns from: in the final fold, the held ones too.
+
+    The exception is a hard gate that reads this backbone, as its threshold needs images that are new to it.
+    """
+    sets_threshold = settings.gate == "hard" and not has_fold_backbones(settings)
+    return fold.kept if len(fold.scored) or sets_threshold else np.union1d(fold.kept, fold.held)
+
+
+def end_to_end_steps(settings: Settings, fold: Fold) -> float:
     """How many steps a stage takes with a backbone, in batches of SetNet's size."""
     thaw, id3m = settings.thaw, settings.id3m
-    steps = (1 + has_twin(settings)) * thaw.epochs * steps_per_epoch(rows, thaw)
-    fold_images = id3m.folds * id3m.epochs * steps_per_epoch(rows, id3m) * id3m.batch_size
+    steps = (1 + has_twin(settings)) * thaw.epochs * steps_per_epoch(len(setnet_rows(settings, fold)), thaw)
+    fold_images = id3m.folds * id3m.epochs * steps_per_epoch(len(fold.kept), id3m) * id3m.batch_size
     return steps + has_fold_backbones(settings) * fold_images / thaw.batch_size
 
 
@@ -43,6 +53,9 @@ class FineTuning:
     """Its features are the "input" of block `start`."""
     views: list[FeatureRows]
     whole_run_steps: float
+
+    def on(self, rows: np.ndarray) -> FineTuning:
+        return replace(self, stage=self.stage.take(rows), views=[view.take(rows) for view in self.views])
 
     @property
     def _width(self) -> int:

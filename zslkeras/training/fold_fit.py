@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from zslkeras.config.settings import Settings
 from zslkeras.encoders.encoder import ImageEncoder
@@ -17,9 +16,9 @@ from zslkeras.models.statistics import Whitening
 from zslkeras.network import NOVEL_BRANCH, Network
 from zslkeras.support.errors import InputError
 from zslkeras.support.layers import clone, replaced
-from zslkeras.training.epoch_figures import with_curves
+from zslkeras.training.epoch_figures import best_epoch, with_curves
 from zslkeras.training.feature_source import FeatureSource
-from zslkeras.training.finetuning import FineTuning, has_fold_backbones, has_twin
+from zslkeras.training.finetuning import FineTuning, has_fold_backbones, has_twin, setnet_rows
 from zslkeras.training.folds import Fold, TrainingSet, renumbered
 from zslkeras.training.fusing import fused, joiner_for
 from zslkeras.training.scorers import fit_scorer
@@ -36,6 +35,8 @@ class FittedFold:
     """Of every training row, through this fold's encoder."""
     held_disagreement: np.ndarray
     """The standardised d of the held-out seen images."""
+    best_epoch: int | None = None
+    """Where validation stopped the scorer's training, if it did."""
 
     def at(self, fnr: float, among: np.ndarray | slice = slice(None)) -> Network:
         """The network, with the threshold below which that share of the held-out seen images fall."""
@@ -63,7 +64,7 @@ def fit_fold(
     trainer: Trainer,
     steps_left: float = 0,
 ) -> FittedFold:
-    """Train on the fold's kept rows, and standardise on its held rows.
+    """Train on the fold's kept rows, and set the detector's standard.
 
     In the final fold, which has no rows to score, the scorer learns from the held rows too.
     """
@@ -86,15 +87,11 @@ def fit_fold(
         encoder = encoder.copy()
         whole = replace(whole, features=finish(encoder, source.start, source.rows), tuned_setnet=setnet)
 
-    whole = replace(whole, trainer=with_curves(whole.features, data.labels, vectors, fold, trainer))
+    watched = whole.features, data.labels, vectors, fold
+    whole = replace(whole, trainer=with_curves(*watched, trainer), stopping=best_epoch(*watched, settings))
     kept, held, is_final = whole.take(fold.kept), whole.features.take(fold.held), not len(fold.scored)
     with strategy.scope():
         scorer = fit_scorer(learning := whole if is_final else kept)
-        probe = scorer
-        if is_final and not scorer.cosine and len(held):
-            probe = fit_scorer(
-                replace(kept, trainer=trainer.within("probe", f"{trainer.title}, measuring scale"))
-            )
         id3m = id3m or _fit_id3m(kept)
     whitening = Whitening(kept.feature_width, len(kept.seen_vectors))
     whitening.adapt(kept.statistics, settings.prototypes.shrinkage)
@@ -103,14 +100,18 @@ def fit_fold(
     detector = Detector(whitening, id3m and clone(id3m), kept.statistics.means, metric=metric)
     disagreement = np.zeros(0)
     if len(held):
-        detector, disagreement = detector.standardised_on(held)
-    scale = 1.0 if scorer.cosine else _score_scale(probe, held if len(held) else kept.features)
+        # Where a backbone learns the final fold's held rows, only training rows are alike in both stages.
+        are_new = source.start is None or settings.gate == "hard"
+        detector, disagreement = detector.standardised_on(held if are_new else kept.features)
+        if not are_new:
+            disagreement = held.only(detector.reads).gathered(detector)["signals"][:, 0]
+    scale = 1.0 if scorer.cosine else _score_scale(scorer, kept.sample())
     scorer, twin, seen = clone(scorer), twin and clone(twin), fold.seen[fold.active]
     if source.trust:
         scorer, scale = fused(scorer, scale, joiner, seen_classes, learning, source.trust), 1.0
     embeddings = scorer.embed_table(data.classes.take(np.flatnonzero(fold.active)), seen)
     network = Network(encoder, scorer, twin, scale, detector, Gate(), seen, embeddings)
-    return FittedFold(fold, network, whole.features, disagreement)
+    return FittedFold(fold, network, whole.features, disagreement, whole.stopping and whole.stopping.epoch)
 
 
 def _tune(
@@ -118,16 +119,15 @@ def _tune(
 ) -> tuple[ImageEncoder, SetNet, SetNet | None, ID3M | None]:
     """The backbone, and what was trained together with it: a SetNet, and any twin and fold models."""
     assert isinstance(source.encoder, ImageEncoder) and source.start is not None
-    stage, settings = whole.take(fold.kept), whole.settings
-    tuning = FineTuning(
-        source.encoder, source.start, stage, [v.take(fold.kept) for v in source.views], steps_left
-    )
+    settings = whole.settings
+    on_all = FineTuning(source.encoder, source.start, whole, list(source.views), steps_left)
+    tuning = on_all.on(setnet_rows(settings, fold))
     encoder, setnet = tuning.with_setnet("setnet", first=True)
     branches, twin, id3m = {}, None, None
     if has_twin(settings):
         branches[NOVEL_BRANCH], twin = tuning.with_setnet(NOVEL_BRANCH)
     if has_fold_backbones(settings) and len(fold.held):
-        fold_encoders, id3m = tuning.with_fold_models(_class_folds(stage))
+        fold_encoders, id3m = on_all.on(fold.kept).with_fold_models(_class_folds(whole))
         branches |= fold_encoders
     return replaced(encoder, branches=branches), setnet, twin, id3m
 
@@ -149,11 +149,7 @@ def _fit_id3m(stage: Stage) -> ID3M | None:
     return model
 
 
-def _score_scale(scorer: Scorer, features: FeatureRows) -> float:
+def _score_scale(scorer: Scorer, features: Batch) -> float:
     """How far the best seen class stands above the average one, on average."""
-
-    def heights(batch: Batch) -> dict[str, tf.Tensor]:
-        scores = scorer(batch)
-        return {"height": tf.reduce_max(scores, axis=1) - tf.reduce_mean(scores, axis=1)}
-
-    return max(float(features.only(scorer.reads).gathered(heights)["height"].mean()), 1e-6)
+    scores = scorer({kind: features[kind] for kind in scorer.reads}).numpy()
+    return max(float(np.mean(scores.max(axis=1) - scores.mean(axis=1))), 1e-6)

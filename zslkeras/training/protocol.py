@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from zslkeras.config.precedence import changed
 from zslkeras.config.settings import Settings
 from zslkeras.network import Network
 from zslkeras.support.errors import DivergedError
@@ -14,6 +15,7 @@ from zslkeras.training.finetuning import end_to_end_steps
 from zslkeras.training.fold_fit import FittedFold, fit_fold
 from zslkeras.training.folds import Cost, Fold, TrainingSet, final_fold, validation_folds
 from zslkeras.training.guarding import fit_guard
+from zslkeras.training.stopping import STOPPED_AT
 from zslkeras.training.trainer import Trainer
 from zslkeras.training.trials import Trials
 
@@ -38,10 +40,20 @@ class Protocol:
         ]
 
     def choose(self, folds: list[FittedFold]) -> Choice:
-        return choose(Trials(folds, self.data, self.settings.id3m.fnr), self.settings, self.source.trust)
+        choice = choose(Trials(folds, self.data, self.settings.id3m.fnr), self.settings, self.source.trust)
+        if stops := [fitted.best_epoch for fitted in folds if fitted.best_epoch]:
+            choice = replace(choice, chosen={**choice.chosen, STOPPED_AT: round(np.mean(stops))})
+        return choice
 
-    def fit_final_fold(self) -> FittedFold:
-        return self._fit(self._final_fold(), "final", "Final fit", 0, None)
+    def fit_final_fold(self, choice: Choice | None = None) -> FittedFold:
+        """It trains for as many epochs as `choice` found best, if that stopped any training."""
+        protocol = self
+        if choice and (epochs := choice.chosen.get(STOPPED_AT)):
+            self.trainer.progress.note(
+                f"Validation did best after epoch {epochs}, so the final fit stops there."
+            )
+            protocol = replace(self, settings=changed(self.settings, {STOPPED_AT: epochs}))
+        return protocol._fit(self._final_fold(), "final", "Final fit", 0, None)
 
     def finish(self, final: FittedFold, choice: Choice) -> Network:
         """The final fold's network, with all that was chosen."""
@@ -62,7 +74,7 @@ class Protocol:
     def _fit(self, fold: Fold, folder: str, title: str, number: int, later: list[Fold] | None) -> FittedFold:
         """`later` lists the validation folds still to come; it is None for the final fit."""
         remaining = [fold] if later is None else [fold, *later, self._final_fold()]
-        steps_left = sum(end_to_end_steps(self.settings, len(each.kept)) for each in remaining)
+        steps_left = sum(end_to_end_steps(self.settings, each) for each in remaining)
         seed = int(np.random.default_rng([self.settings.seed, number]).integers(2**31))
         trainer = replace(self.trainer.within(folder, title), seed=seed)
         return fit_fold(self.source, self.data, fold, self.settings, trainer, steps_left)

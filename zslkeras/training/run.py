@@ -46,7 +46,7 @@ def train(
     else:
         protocol = Protocol(source, data, settings, trainer)
         choice = protocol.choose(protocol.fit_validation_folds())
-        final = protocol.fit_final_fold()
+        final = protocol.fit_final_fold(choice)
         network, chosen = protocol.finish(final, choice), choice.chosen
         ran = {
             **estimate(choice),

@@ -7,6 +7,7 @@ import numpy as np
 from zslkeras.config.methods import METHODS
 from zslkeras.config.settings import Schedule, SetNetSettings, TDCSSSettings
 from zslkeras.models import TDCSS, Ensemble, Prototypes, Scorer, SetNet
+from zslkeras.training.averaging import RunningAverage
 from zslkeras.training.stage import Stage
 from zslkeras.training.trainer import build_optimizer, steps_per_epoch
 
@@ -49,7 +50,9 @@ def new_tdcss(
     rows: int,
 ) -> TDCSS:
     """A model compiled for epochs of `rows` images."""
-    arguments = settings.model_dump(exclude={*Schedule.model_fields, "batches"})
+    arguments = settings.model_dump(
+        exclude={*Schedule.model_fields, "batches", "patience", "averaged_epochs"}
+    )
     model = TDCSS(seen_vectors, feature_width, unseen_vectors, **arguments)
     model.compile(build_optimizer(settings, rows))
     return model
@@ -65,7 +68,11 @@ def fit_tdcss(stage: Stage) -> TDCSS:
     size = settings.rounds * settings.batch_size
     steps = math.ceil(steps_per_epoch(rows, settings) / settings.rounds)
     features = stage.features.only(model.reads)
-    stage.trainer.fit(model, [features], stage.labels, size, steps, settings.epochs, "tdcss")
+    average = [RunningAverage(settings.averaged_epochs)] if settings.averaged_epochs > 1 else []
+    watchers = [*average, *([stage.stopping] if stage.stopping else [])]
+    stage.trainer.fit(
+        model, [features], stage.labels, size, steps, settings.epochs, "tdcss", watchers=watchers
+    )
     return model
 
 

@@ -11,6 +11,7 @@ from zslkeras.models.head import Head
 from zslkeras.models.setnet import SetNet
 from zslkeras.models.statistics import ClassStatistics
 from zslkeras.support.sampling import evenly_spaced
+from zslkeras.training.stopping import BestEpoch
 from zslkeras.training.trainer import Trainer, build_optimizer, steps_per_epoch
 
 _SAMPLE_ROWS = 512
@@ -32,6 +33,8 @@ class Stage:
     trainer: Trainer
     tuned_setnet: SetNet | None = None
     """The SetNet that was trained together with the backbone, if one was."""
+    stopping: BestEpoch | None = None
+    """In a validation fold, what ends TDCSS's training if `tdcss.patience` is set."""
 
     @property
     def feature_width(self) -> int:

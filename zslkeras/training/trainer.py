@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from zslkeras.models.head import Head
 from zslkeras.models.optimizer import FusedAdamW
 from zslkeras.support.layers import prefetched
 from zslkeras.support.progress import Advance, Forecast, Progress
-from zslkeras.training.callbacks import Checkpoint, EpochLog, StopOnDivergence
+from zslkeras.training.callbacks import Checkpoint, EpochLog, StopOnDivergence, Watcher
 
 _WARM_UP_SHARE = 0.15
 
@@ -84,8 +84,14 @@ def batches(
     return prefetched(tf.data.Dataset.counter(skip).map(load))
 
 
-def _on_each_step(advance: Advance) -> keras.callbacks.Callback:
-    return keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs=None: advance(1))
+def _on_each_step(advance: Advance, skipped: int = 0) -> keras.callbacks.Callback:
+    steps = count()
+
+    def begin(batch: int, logs: Any = None) -> None:
+        if next(steps) >= skipped:
+            advance(1)
+
+    return keras.callbacks.LambdaCallback(on_train_batch_begin=begin)
 
 
 @dataclass(frozen=True)
@@ -114,31 +120,38 @@ class Trainer:
         epochs: int,
         name: str,
         whole_run_steps: float | None = None,
+        watchers: Sequence[Watcher] = (),
     ) -> None:
         """Fit a compiled model for `epochs` of `steps` batches, going on from its checkpoint if it has one.
 
         `whole_run_steps` is how many such steps are left in the run, for the estimate of its time.
         """
-        checkpoint = self.checkpoints and Checkpoint(self.checkpoints / f"{name}.npz")
+        other_state = [variable for watcher in watchers for variable in watcher.watch(model)]
+        checkpoint = self.checkpoints and Checkpoint(self.checkpoints / f"{name}.npz", other_state)
         job, done = f"{self.title}, {name}", checkpoint.restore(model) if checkpoint else 0
         if done:
             self.progress.note(f"{job}: resuming after epoch {done} of {epochs}.")
         if done >= epochs:
             return
-        left, log = (epochs - done) * steps, self.logs and EpochLog(self.logs / name, self.validate)
+        left = (epochs - done) * steps
         forecast = Forecast(
             self.progress, "The rest of training" if whole_run_steps else job, whole_run_steps or left
         )
         replicas = model.distribute_strategy.num_replicas_in_sync
         size = replicas * math.ceil(min(batch_size, len(labels)) / replicas)
+        sample = np.random.default_rng(self.seed).permutation(len(labels))[:size]
+        log = self.logs and EpochLog(
+            self.logs / name, self.validate, (views[0].batch(sample), labels[sample])
+        )
         with self.progress.steps(job, left) as advance:
-            shows = [_on_each_step(show) for show in (advance, forecast.advance)]
+            # The forecast's clock must start after the first step, which traces the graph.
+            shows = [_on_each_step(advance), _on_each_step(forecast.advance, skipped=1)]
             model.fit(
                 batches(views, labels, size, self.seed, skip=done * steps),
                 epochs=epochs,
                 initial_epoch=done,
                 steps_per_epoch=steps,
-                callbacks=list(filter(None, [StopOnDivergence(name), log, checkpoint, *shows])),
+                callbacks=list(filter(None, [StopOnDivergence(name), *watchers, log, checkpoint, *shows])),
                 shuffle=False,
                 verbose=0,
             )

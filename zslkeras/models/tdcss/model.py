@@ -40,7 +40,7 @@ class TDCSS(Scorer):
         classifier_hidden, reconstructor_hidden, converter_hidden: the hidden layers of W, R and each C.
         judge_hidden: the hidden layers of the MINE critic and of the domain identifier.
         dropout: the rate on E's output.
-        cosine: False gives the paper's form: plain dot products with unit class vectors.
+        cosine: False gives the paper's form: plain dot products.
         scale: what cosines are multiplied by in the losses.
         evenness: see `ClassNormaliser`.
         own_adversary: whether h_ind has a classifier of its own to confuse. The paper uses W.
@@ -51,6 +51,7 @@ class TDCSS(Scorer):
         softness: the temperature of the transfer loss's soft labels.
         stage_two_rate: stage 2's learning rate, as a share of stage 1's.
         rounds: a batch is dealt into this many for stage 1, and stage 2 reads one of them.
+        converter_gain: multiplies the converters' input, a difference of two unit vectors.
     """
 
     learns_from_class_vectors = True
@@ -86,6 +87,7 @@ class TDCSS(Scorer):
         softness: float = 0.1,
         stage_two_rate: float = 0.6,
         rounds: int = 1,
+        converter_gain: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_vectors, **kwargs)
@@ -101,8 +103,7 @@ class TDCSS(Scorer):
         self.unseen_vectors = fixed_weight(self, "unseen_vectors", unseen_vectors)
 
         self.normaliser = ClassNormaliser(values, name="normaliser")
-        if cosine:
-            self.normaliser.adapt(class_vectors, evenness)
+        self.normaliser.adapt(class_vectors, evenness)
         feature_axes, class_axes = feature_width, values
         if components:
             feature_axes = min(components, feature_width, max(seen - 1, 1))
@@ -154,11 +155,12 @@ class TDCSS(Scorer):
         if self.disentangle:
             table["encoder"]["confuse"] = self.confusion_weight
             table["encoder"]["reconstruct"] = self.reconstruction_weight
-            table["encoder"]["mutual_information"] = self.information_weight
+            table["encoder"]["dependence"] = self.information_weight
             table["reconstructor"] = {"reconstruct": 1}
             table["critic"] = {"mutual_information": -1}
-            for player in ["adversary"] if self.own_adversary else ["encoder", "classifier"]:
-                table.setdefault(player, {})["classify_independent"] = 1
+            table.setdefault("adversary" if self.own_adversary else "classifier", {})[
+                "classify_independent"
+            ] = 1
         if self.centre_samples:
             table["centre_converter"] = {"centre_as_target": 1, "transfer": 1, "fool": 1}
             table["classifier"]["centre_as_target"] = self.centre_weight
@@ -185,6 +187,8 @@ class TDCSS(Scorer):
             losses["confuse"] = negative_entropy(logits, is_source)
             losses["reconstruct"] = relative_error(rebuilt, features, is_source)
             losses["mutual_information"] = self.critic(h_cor, h_ind, rows=is_source)
+            # Below zero the bound is only the critic's mistake, which the encoder could deepen without end.
+            losses["dependence"] = tf.nn.relu(losses["mutual_information"])
         differences = tf.gather(classes, targets) - tf.gather(classes, labels)
         if self.centre_samples:
             centre = self._centre_sample(h_cor, differences)
@@ -233,6 +237,20 @@ class TDCSS(Scorer):
         for player, total in totals.items():
             descend(tape, total, (self.optimizer_of(player, stage), self.variables_of(player)))
         return losses
+
+    def gradient_sizes(self, inputs: Inputs, labels: tf.Tensor) -> Terms:
+        """How hard each loss pulls on each player: the length of its weighted gradient, as "player/loss"."""
+        draws = self.seeds.state.numpy()
+        with tf.GradientTape(persistent=True) as tape:
+            losses = self.loss_terms(inputs, labels)
+        self.seeds.state.assign(draws)  # Measuring must not change what training does next.
+        return {
+            f"{player}/{name}": abs(weight)
+            * tf.linalg.global_norm(tape.gradient(losses[name], self.variables_of(player)))
+            for stage in (1, 2)
+            for player, row in self.objectives(stage).items()
+            for name, weight in row.items()
+        }
 
     def loss_terms(self, inputs: Inputs, labels: tf.Tensor, training: bool = False) -> Terms:
         batch = self._reduce(inputs), tf.cast(labels, "int32"), training
@@ -309,10 +327,10 @@ class TDCSS(Scorer):
         return self.drop(tf.nn.relu(self.extractor(features)), training=training)
 
     def _centre_sample(self, h_cor: tf.Tensor, differences: tf.Tensor) -> tf.Tensor:
-        return h_cor + self.centre_converter(differences)
+        return h_cor + self.centre_converter(self.converter_gain * differences)
 
     def _edge_sample(self, h_cor: tf.Tensor, differences: tf.Tensor) -> tf.Tensor:
-        offset = self.edge_converter(differences)
+        offset = self.edge_converter(self.converter_gain * differences)
         if self.edge_reach:
             offset = self.edge_reach * tf.norm(h_cor, axis=1, keepdims=True) * unit(offset)
         return h_cor + offset
