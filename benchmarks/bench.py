@@ -1,5 +1,6 @@
 """Many fits on one task, training each head once however many gates it is tried with."""
 
+import hashlib
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -16,24 +17,21 @@ from zslkeras.training.trainer import Trainer
 
 
 class Bench:
-    def __init__(self, task=None, settings=None, **options):
+    def __init__(self, task=None, settings=None, checkpoints=None, **options):
+        """Given a folder for `checkpoints`, its fits outlast the process."""
         source, self.settings = resolve(options, settings, kind=task and kind_of(task))
         self.task = task_for(task or source, self.settings)
         self.source = prepare_source(self.task, self.settings, Progress())
-        self._checkpoints = tempfile.TemporaryDirectory()
+        self._scratch = tempfile.TemporaryDirectory()
+        self._checkpoints = Path(checkpoints or self._scratch.name)
 
-    def protocol(self, overrides):
+    def protocol(self, overrides, progress=None):
         """Fits that differ only in their gate, FNR or number of fold models find each other's checkpoints."""
-        trained = {
-            key: value for key, value in overrides.items() if key not in ("gate", "id3m.fnr", "id3m.folds")
-        }
-        trainer = Trainer(checkpoints=Path(self._checkpoints.name) / str(hash(str(trained))))
-        return Protocol(
-            self.source,
-            TrainingSet.of(self.task, self.source.classes),
-            changed(self.settings, overrides),
-            trainer,
-        )
+        settings = changed(self.settings, overrides)
+        trained = settings.model_dump_json(exclude={"gate": True, "id3m": {"fnr", "folds"}})
+        folder = self._checkpoints / hashlib.sha256(trained.encode()).hexdigest()[:16]
+        trainer = Trainer(progress=progress or Progress(), checkpoints=folder)
+        return Protocol(self.source, TrainingSet.of(self.task, self.source.classes), settings, trainer)
 
     def test(self, overrides):
         """The classifier, and its outcome on the test rows."""
@@ -55,4 +53,6 @@ def refitted(protocol, choice, task):
     provenance = Provenance(
         report={}, settings={}, precision=precision, trained_from_block=start, trained_on=""
     )
-    return Classifier(protocol.finish(protocol.fit_final_fold(), choice), protocol.data.classes, provenance)
+    return Classifier(
+        protocol.finish(protocol.fit_final_fold(choice), choice), protocol.data.classes, provenance
+    )

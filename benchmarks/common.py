@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -45,6 +46,15 @@ def figures(report: Row, part: str = "test") -> Row:
         row[name] = (seeds["mean"] if seeds else report)[part][name]
         row[f"{name}_deviation"] = seeds["deviation"][part][name] if seeds else None
     return {"rows_scored": part, "seeds": seeds["count"] if seeds else 1, **row}
+
+
+def over_seeds(runs: Sequence[Row]) -> Row:
+    row: dict[str, Any] = {"seeds": len(runs)}
+    for name in runs[0]:
+        values = [figures[name] for figures in runs]
+        row[name] = statistics.fmean(values)
+        row[f"{name}_deviation"] = statistics.stdev(values) if len(runs) > 1 else None
+    return row
 
 
 def run_json(python: str, module: str, *arguments: object) -> Any:

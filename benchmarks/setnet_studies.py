@@ -14,10 +14,10 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.common import record
+from benchmarks.papers.setnet import overlap
 from zslkeras.data import DataSource, load_task
 from zslkeras.evaluation.metrics import FALSE_NEGATIVE_RATES
 from zslkeras.evaluation.report import summarise
-from zslkeras.models.setnet import diversity
 
 SETNET = {"method": "setnet", "gate": "stacking"}
 ON_VALIDATION = {
@@ -55,10 +55,7 @@ def on_validation(bench, overrides):
     protocol = bench.protocol(overrides)
     folds = protocol.fit_validation_folds()
     figures = {name: protocol.choose(folds).validation[name] for name in ("zsl", "h")}
-    scorer, sample = folds[0].network.scorer, folds[0].features.batch(folds[0].fold.scored[::10])
-    if (maps := getattr(scorer, "maps", 0)) > 1:
-        figures["overlap"] = 1 - float(np.mean(diversity(scorer.attention(sample)))) / (maps * (maps - 1))
-    return figures
+    return figures | overlap(folds[0])
 
 
 def on_test(bench, overrides):

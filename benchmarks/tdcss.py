@@ -4,14 +4,13 @@ python -m benchmarks.tdcss ablations|targets|ensemble [--only NAME ...] [--seeds
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.bench import refitted
-from benchmarks.common import Row, record
+from benchmarks.common import Row, over_seeds, record
 from zslkeras.config.methods import register_method
 from zslkeras.config.precedence import resolve
 from zslkeras.data import Task
@@ -43,11 +42,6 @@ STUDIES: dict[str, tuple[Row, dict[str, Row]]] = {
             "no-disentanglement": {"tdcss.disentangle": False},
             "no-edge": {"tdcss.edge_samples": False},
             "no-centre": {"tdcss.centre_samples": False},
-            "paper-disentanglement": {
-                "tdcss.own_adversary": False,
-                "tdcss.confusion_weight": 1,
-                "tdcss.reconstruction_weight": 0,
-            },
         },
     ),
     "targets": (
@@ -124,15 +118,6 @@ def run(study: str, variant: str, seeds: int) -> list[Row]:
         | over_seeds(each)
         for (rows, gate, share), each in runs.items()
     ]
-
-
-def over_seeds(runs: Sequence[Row]) -> Row:
-    row: dict[str, Any] = {"seeds": len(runs)}
-    for name in runs[0]:
-        values = [figures[name] for figures in runs]
-        row[name] = float(np.mean(values))
-        row[f"{name}_deviation"] = float(np.std(values, ddof=1)) if len(runs) > 1 else None
-    return row
 
 
 if __name__ == "__main__":
