@@ -19,6 +19,8 @@ from zslkeras.training.words import Trust
 _CONVINCING_GAIN = 1.5
 # Where a table has only seen classes, those that may be added later count for this much beside them.
 _LATER_CLASSES = 0.25
+# Over the root of the held-out seen images: about the luck of which few of them a value changes.
+_CONVINCING_SEEN_GAIN = 25
 # Without words the sides can be so hard to tell apart that the whole shift would leave unseen classes nothing.
 _MOST_EVEN_STEP = 0.06
 
@@ -104,13 +106,16 @@ def _part_numbers(trials: Trials, evidence: Evidence) -> np.ndarray:
 def _best(trials: Trials, candidates: dict[str, tuple[float, ...]], rows: np.ndarray) -> Chosen:
     """Vary each setting with the others at their defaults, and keep what does clearly better on `rows`."""
     defaults = {key: values[0] for key, values in candidates.items()}
-    handicap = _CONVINCING_GAIN / math.sqrt(trials.evidence(defaults).take(rows).unseen_classes)
+    usually = trials.evidence(defaults).take(rows)
+    handicap = _CONVINCING_GAIN / math.sqrt(usually.unseen_classes)
+    if only_seen := trials.data.seen.all() and usually.two_sided:
+        handicap = _LATER_CLASSES * handicap + _CONVINCING_SEEN_GAIN / math.sqrt(usually.from_seen.sum())
 
     def merit(key: str, value: float) -> float:
         evidence = trials.evidence({**defaults, key: value}).take(rows)
         area = metrics.ausuc(evidence, evidence.lead)
         figure = 100 * evidence.weights @ evidence.right if area is None else area
-        if trials.data.seen.all() and evidence.two_sided:
+        if only_seen:
             figure = _LATER_CLASSES * figure + 100 * evidence.weights @ (evidence.right & evidence.from_seen)
         return figure - handicap * (value != defaults[key])
 
