@@ -28,6 +28,7 @@ def test_both_setnets_and_each_fold_model_learn_shapes():
     network, figures, held, labels = validated(brief)
     # Guessing gives 11% of the unseen classes, 4% of the seen ones, and 7% of a fold model's.
     assert figures["zsl"] > 25
+    assert network.scorer.hub == 0  # Any hub correction would swamp scores of this size, in the curves too.
     for scorer, maps in ((network.scorer, held["map"]), (network.novel_scorer, held["novel_map"])):
         assert np.mean(scorer(maps).numpy().argmax(axis=1) == labels) > 0.3
     id3m = network.detector.id3m

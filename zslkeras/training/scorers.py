@@ -13,8 +13,9 @@ from zslkeras.training.trainer import build_optimizer, steps_per_epoch
 
 
 def new_setnet(stage: Stage, feature_width: int, has_map: bool) -> SetNet:
-    own = set(SetNetSettings.model_fields) - set(Schedule.model_fields) - {"twin", "hub"}
-    arguments = stage.settings.setnet.model_dump(include=own)
+    own = set(SetNetSettings.model_fields) - set(Schedule.model_fields) - {"twin"}
+    given = stage.settings.setnet.model_dump(include=own)
+    arguments = {name: value for name, value in given.items() if value != "auto"}
     if not has_map:
         arguments["maps"] = 0
     return SetNet(stage.seen_vectors, feature_width, **arguments)
