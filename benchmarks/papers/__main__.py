@@ -1,6 +1,6 @@
 """The papers' recipes and studies at reduced size. docs/papers.md sets each beside the paper's claim.
 
-python -m benchmarks.papers [STUDY...] [--seeds 2] [--no-test]
+python -m benchmarks.papers [STUDY...] [--seeds 1] [--no-test]
 
 If stopped, the same command resumes. After a change of code, delete the checkpoints.
 """
@@ -23,7 +23,7 @@ STUDIES = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("studies", nargs="*", choices=list(STUDIES), metavar="STUDY", help=", ".join(STUDIES))
-parser.add_argument("--seeds", type=int, default=2, help="of the sweeps and ablations")
+parser.add_argument("--seeds", type=int, default=1, help="of the sweeps and ablations")
 parser.add_argument(
     "--width", type=float, default=0.5, help="of TDCSS's layers in the curves; 1 is the paper's"
 )

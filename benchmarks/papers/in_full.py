@@ -9,6 +9,7 @@ import argparse
 import time
 
 import numpy as np
+import tensorflow as tf
 
 import zslkeras
 from benchmarks.common import ROOT, figures, record
@@ -34,10 +35,11 @@ _TIMED_STEPS, _RESNET_WIDTH = 3, 2048
 
 def seconds_a_step(model, inputs):
     batch = inputs, np.zeros(len(next(iter(inputs.values()))), "int32")
-    model.train_on_batch(*batch)
+    step, batch = tf.function(model.train_step), tf.nest.map_structure(tf.constant, batch)
+    step(batch)["loss"].numpy()
     started = time.perf_counter()
     for _ in range(_TIMED_STEPS):
-        model.train_on_batch(*batch)
+        step(batch)["loss"].numpy()
     return (time.perf_counter() - started) / _TIMED_STEPS
 
 

@@ -18,8 +18,8 @@ from zslkeras.training.folds import renumbered
 # The fold models take a seventieth of the paper's steps, so they take longer ones.
 REDUCED = {"features.size": 160, "thaw.blocks": 1, "thaw.epochs": 8, "id3m.epochs": 5, "id3m.rate": 2e-3}
 FROZEN = {"dataset": "cub", "recipe": "paper", "backbone": "resnet50", "finetune": False}
-FROZEN_EPOCHS = {"setnet.epochs": 6}
-SWEPT = {"gate": "none", "validation.folds": 1, "setnet.hidden": 64, "setnet.epochs": 10}
+FROZEN_EPOCHS = {"setnet.epochs": 8, "id3m.epochs": 20}
+SWEPT = {"gate": "none", "validation.folds": 1, "setnet.hidden": 64, "setnet.epochs": 6}
 SWEEPS = {"setnet.maps": (1, 2, 4, 6, 8, 10), "setnet.diversity_weight": (0, 0.01, 0.1, 0.2, 0.4, 0.8, 1)}
 
 

@@ -28,7 +28,7 @@ CUB = {
 }
 EVERY = 5
 
-# About a fiftieth of the weights. Narrow layers need a higher rate; the decay for each step is the same.
+# About a sixtieth of the weights. Narrow layers need a higher rate; the decay for each step is the same.
 AXES = 256
 NARROW = {
     "extractor_widths": (192, 192),
@@ -39,18 +39,19 @@ NARROW = {
     "judge_hidden": (64,),
     "rate": 1e-3,
     "decay": 0.14,
-    "epochs": 80,
+    "epochs": 60,
 }
 ABLATIONS = {
     "whole": {},
     "no disentanglement": {"disentangle": False},
     "no edge samples": {"edge_samples": False},
     "no centre samples": {"centre_samples": False},
-    "no information term": {"information_weight": 0},
     "no converter gain": {"converter_gain": 1},
     "free edge samples, weights of 1": {"edge_reach": 0, "centre_weight": 1, "edge_weight": 1},
     "no average": {"averaged_epochs": 1},
 }
+NO_PART = dict.fromkeys(("disentangle", "centre_samples", "edge_samples"), False)
+WATCHED = ("mutual_information", "centre_as_target")
 
 
 def on_a_fold(bench, settings, progress=None, narrow=False):
@@ -118,11 +119,8 @@ def ablations(options):
 
 def few_images(options):
     for shots in (10, 5, 2):
-        narrow_study(options, f"{shots} images a class", {"epochs": 40}, shots)
-        narrow_study(options, f"{shots} images a class, no part", {"epochs": 40} | NO_PART, shots)
-
-
-NO_PART = dict.fromkeys(("disentangle", "centre_samples", "edge_samples"), False)
+        narrow_study(options, f"{shots} images a class", {"epochs": 25}, shots)
+        narrow_study(options, f"{shots} images a class, no part", {"epochs": 25} | NO_PART, shots)
 
 
 def narrow_study(options, variant, settings, shots=None):
@@ -135,6 +133,3 @@ def narrow_study(options, variant, settings, shots=None):
         watched = {name: np.mean(terms[name][-10:]) for name in WATCHED if name in terms}
         runs.append(figures(model) | watched)
     record("papers_tdcss", [{"variant": variant} | over_seeds(runs)], ["variant"])
-
-
-WATCHED = ("mutual_information", "centre_as_target")
