@@ -73,7 +73,10 @@ def test_one_answer_on_every_route(seed, image_model, served, shapes_folder, tmp
     for answer in answers:
         path = tmp_path / answer["image"]
         (prediction,) = image_model.predict(io.BytesIO(path.read_bytes()))
-        assert answer == prediction.to_json() | {"image": str(path)}
+        # The command runs in LiteRT, whose last digits differ.
+        wanted = prediction.to_json() | {"image": str(path)}
+        rounded = {name: pytest.approx(wanted[name], abs=1e-5) for name in ("probabilities", "p_unseen")}
+        assert answer == wanted | rounded
         if path.suffix in (".jpg", ".heic"):
             np.testing.assert_allclose(prediction.probabilities, expected.probabilities, atol=0.1)
         else:
