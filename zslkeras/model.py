@@ -9,6 +9,7 @@ from typing import Any, Self
 from zslkeras.classifier import Classifier
 from zslkeras.config.precedence import resolve
 from zslkeras.data.images import each_image
+from zslkeras.data.limits import SURE
 from zslkeras.data.names import some_of
 from zslkeras.data.sources.name_lists import listed_names
 from zslkeras.encoders.encoder import ImageEncoder
@@ -69,7 +70,7 @@ class Model(Classifier):
         self,
         images: PathLike | Iterable[PathLike],
         to: PathLike,
-        sure: float = 0.8,
+        sure: float = SURE,
         verbose: bool | Progress = True,
         cluster: str | None = None,
     ) -> Sorted:

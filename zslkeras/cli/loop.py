@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from zslkeras.cli import options as shared
 from zslkeras.cli.printing import print_json, print_report, print_table, say
+from zslkeras.data.limits import SURE
 from zslkeras.support.errors import InputError
 
 _MOST_FOLDERS_SHOWN = 30
@@ -59,7 +60,7 @@ def sort(
     to: Annotated[Path, Option(metavar="DIR", help="A new folder, or one that `sort` made.")],
     sure: Annotated[
         float, Option(metavar="P", min=0, max=1, help="A less likely answer goes to _unsure.")
-    ] = 0.8,
+    ] = SURE,
     cluster: shared.Cluster = None,
     json: shared.Json = False,
 ) -> None:

@@ -6,6 +6,8 @@ FEWEST_SEEN_CLASSES = 3
 """To hold one out, and still learn from how the others differ."""
 MANY_CLASSES = 4_096
 """Past this many, a fit approximates what would grow with their square, and takes fewer photos of each."""
+SURE = 0.8
+"""A less likely answer is in doubt."""
 MAX_CLASSES = 20_000
 MAX_VALUES = 8_192
 MAX_TABLE_BYTES = 256 * 2**20

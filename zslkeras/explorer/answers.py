@@ -17,8 +17,6 @@ from zslkeras.predictor import Predictor
 from zslkeras.support.errors import InputError
 from zslkeras.support.sampling import evenly_spaced
 
-SURE = 0.8
-
 _TOP = 3
 _MOST_COMPARED, _MOST_ASKED = 1500, 120
 _FIRST_RANKING, _PHOTOS_A_PASS = 32, 512

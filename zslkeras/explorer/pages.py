@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
+from zslkeras.data.limits import SURE
 from zslkeras.data.names import match_name
 from zslkeras.evaluation.prediction import percent
 from zslkeras.explorer import classes, form, workbench
-from zslkeras.explorer.answers import SURE
 from zslkeras.explorer.board import board, paged
 from zslkeras.explorer.pile import Photo, printable
 from zslkeras.explorer.work import NONE

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from zslkeras.data.limits import SURE
 from zslkeras.data.tables.cells import number_list
 from zslkeras.data.tables.encoding import stored_encoding
 from zslkeras.data.task import Row
-from zslkeras.explorer.answers import SURE, Answers
+from zslkeras.explorer.answers import Answers
 from zslkeras.explorer.form import ClassForm
 from zslkeras.explorer.work import NONE, Entry, Facts, Improvement
 from zslkeras.support.progress import Progress

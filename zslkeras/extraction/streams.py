@@ -96,6 +96,10 @@ def usable_cores() -> int:
     return os.process_cpu_count() or 1
 
 
+def _own_threads() -> int:
+    return min(usable_cores(), _MOST_THREADS)
+
+
 type Readings = Iterator[tuple[Sequence[Image], Reading]]
 
 
@@ -109,7 +113,7 @@ current_cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None
 
 
 def threads_at_hand() -> int:
-    return cluster.threads() if (cluster := current_cluster.get()) else min(usable_cores(), _MOST_THREADS)
+    return cluster.threads() if (cluster := current_cluster.get()) else _own_threads()
 
 
 def readings(images: Iterable[Image], reader: Reader) -> Readings:
@@ -118,7 +122,7 @@ def readings(images: Iterable[Image], reader: Reader) -> Readings:
         yield from cluster.readings(images, reader)
         return
     sent, kept = tee(batched(images, reader.runtime.batch_size, strict=False))
-    threads = min(usable_cores(), _MOST_THREADS)
+    threads = _own_threads()
     with ThreadPoolExecutor(threads) as pool:
         yield from zip(kept, pool.map(reader.read, sent, buffersize=2 * threads), strict=True)
 
